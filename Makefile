@@ -1,0 +1,38 @@
+# `make demo` and `make test` need only python3 and make: they fetch uv, which finds or fetches Python 3.12.
+# pyenv's interpreters go last on PATH, because uv does not look for them.
+export PATH := $(PATH):$(CURDIR)/.bootstrap/bin$(shell printf ':%s' $${PYENV_ROOT:-$$HOME/.pyenv}/versions/3.1[2-9]*/bin)
+export UV_COMPILE_BYTECODE := 1
+BIN := .venv/bin
+INSTALL := env uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
+
+.PHONY: demo lab test lint validate
+
+demo: .venv/.core
+	$(BIN)/crossnma-nb demo --out demo
+
+lab: .venv/.all
+	$(BIN)/crossnma-nb lab
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: .venv/.dev
+	$(BIN)/pytest -q -m validation
+
+$(BIN)/python:
+	command -v uv >/dev/null || { python3 -m venv .bootstrap && .bootstrap/bin/pip install --quiet uv; }
+	env uv venv --quiet --python '>=3.12,<3.14' .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.all .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Jinja templates: the JAGS model, the reports and the handoff notebook."""
