@@ -1,0 +1,102 @@
+"""Small multiples of curves with uncertainty bands."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from crossnma_nb.plots import theme
+from crossnma_nb.plots.panel import Panel, multiples
+from crossnma_nb.plots.rows import require_rows
+from crossnma_nb.plots.scale import Scale
+from crossnma_nb.plots.sheet import Key
+from crossnma_nb.plots.text import wrap
+from crossnma_nb.plots.theme import BLUE, MUTED, ORANGE, VERMILION
+
+
+def curves(
+    table: pd.DataFrame,
+    *,
+    x_label: str,
+    y_label: str,
+    log: bool,
+    null: float | None,
+    points: pd.DataFrame | None = None,
+    marks: pd.DataFrame | None = None,
+) -> Figure:
+    """Draw an effect and its interval against a continuous quantity, in panels that share their axes.
+
+    Parameters
+    ----------
+    table
+        Columns panel, x, lower, median and upper.
+    x_label, y_label
+        The titles of the axes.
+    log, null
+        Whether the vertical axis is logarithmic, and its value for no effect.
+    points
+        Studies, drawn as bubbles: columns panel, x, y and size, which sets the area.
+    marks
+        Where a conclusion changes: columns panel and x.
+    """
+    require_rows(table.index)
+    points = pd.DataFrame(columns=["panel", "x", "y", "size"]) if points is None else points
+    marks = pd.DataFrame(columns=["panel", "x"]) if marks is None else marks
+    x = Scale.covering(table["x"], points["x"], marks["x"], margin=0.04)
+    y = Scale.covering(table[["lower", "median", "upper"]], points["y"], null, log=log)
+    groups = dict(list(table.groupby("panel", sort=False)))
+    panels, bottom = multiples(list(groups), x, y, x_label, y_label)
+    largest = 13 if len(groups) <= 9 else 8
+    for panel, (name, rows) in zip(panels, groups.items(), strict=True):
+        along, lower, median, upper = (
+            rows.sort_values("x")[["x", "lower", "median", "upper"]].to_numpy(float).T
+        )
+        panel.band(along, lower, upper, BLUE)
+        if null is not None:
+            panel.horizontal(null)
+        if len(own := points[points["panel"] == name]):
+            areas = np.nan_to_num(own["size"].to_numpy(float) / points["size"].max())
+            sizes = np.maximum(3, largest * np.sqrt(areas))
+            panel.sheet.dots(panel.across(own["x"]), panel.down(own["y"]), ORANGE, sizes, alpha=0.75)
+        panel.line(along, median, BLUE)
+        for mark in marks["x"][marks["panel"] == name]:
+            panel.vertical(mark, VERMILION, dashed=True)
+    keys = [Key("Median", BLUE), Key("Interval", theme.PALE_BLUE, "band")]
+    keys += [Key("Study", ORANGE, "o")] * bool(len(points))
+    keys += [Key("The conclusion changes", VERMILION, "dashed")] * bool(len(marks))
+    return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
+
+
+def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
+    """Draw observed survival as steps under the fitted curves, in a panel for each study.
+
+    Both tables have columns study, treatment, time and survival; `fitted` also has lower and upper.
+    """
+    both = pd.concat([observed, fitted], ignore_index=True)
+    require_rows(both.index)
+    studies = dict(list(both.groupby("study", sort=False)))
+    times = [Scale(0, rows["time"].max() or 1) for rows in studies.values()]
+    panels, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival")
+    treatments = list(both["treatment"].unique())
+    shared = len({theme.colour(n) for n in range(len(treatments))}) == len(treatments)
+    for panel, rows in zip(panels, studies.values(), strict=True):
+        arms = rows.sort_values("time", kind="stable").groupby("treatment", sort=False)
+        for position, (name, arm) in enumerate(arms):
+            colour = theme.colour(treatments.index(name) if shared else position)
+            _arm(panel, arm[arm.index < len(observed)], arm[arm.index >= len(observed)], colour)
+            if not shared:  # too few colours for one legend, so each panel names its arms
+                label = wrap(name, panel.right - panel.left - 4, 6, lines=1)
+                panel.sheet.text(
+                    panel.left + 2, panel.bottom - 5 - 7.5 * position, label, size=6, colour=colour
+                )
+    keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
+    keys += [Key("Observed", MUTED), Key("Fitted, with its interval", MUTED, "dashed")]
+    return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
+
+
+def _arm(panel: Panel, observed: pd.DataFrame, fitted: pd.DataFrame, colour: str) -> None:
+    if len(fitted):
+        panel.band(fitted["time"], fitted["lower"], fitted["upper"], colour, 0.15)
+        panel.line(fitted["time"], fitted["survival"], colour, 1, dashed=True)
+    if len(observed):
+        times, shares = np.r_[0, observed["time"]], np.r_[1, observed["survival"]]
+        panel.line(times.repeat(2)[1:], shares.repeat(2)[:-1], colour, 0.8)

@@ -1,0 +1,97 @@
+"""Figures as SVG and PNG, with the same bytes for the same figure."""
+
+from hashlib import sha256
+from io import BytesIO, StringIO
+from math import cos, radians, sin
+from typing import Any
+
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
+
+from crossnma_nb.plots.text import LATIN_FONTS, width
+
+_ANCHORS = {"left": ("start", 0.0), "center": ("middle", 0.5), "right": ("end", 1.0)}
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+
+
+class Label(Text):
+    """One line of literal text on its baseline. It skips `Text`'s layout, most of the cost of a table."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        if not self.get_visible():
+            return
+        x, y = self.get_transform().transform(self.get_position())
+        if isinstance(renderer, _SvgRenderer):
+            renderer.draw_label(self, x, y)
+            return
+        length = width(self.get_text(), float(self.get_fontsize()), self.get_fontweight() == "bold")
+        shift = renderer.points_to_pixels(length) * _ANCHORS[self.get_horizontalalignment()][1]
+        angle = self.get_rotation()
+        x, y = x - shift * cos(radians(angle)), y - shift * sin(radians(angle))
+        if renderer.flipy():
+            y = renderer.get_canvas_width_height()[1] - y
+        context = renderer.new_gc()
+        context.set_foreground(self.get_color())
+        renderer.draw_text(context, x, y, self.get_text(), self.get_fontproperties(), angle, mtext=self)
+        context.restore()
+
+
+class _SvgRenderer(RendererSVG):
+    """Searchable text and repeatable ids, which matplotlib offers only through global `rcParams`."""
+
+    def _make_id(self, type: str, content: Any) -> str:
+        return type + sha256(str(content).encode()).hexdigest()[:10]
+
+    def draw_label(self, label: Label, x: float, y: float) -> None:
+        names = dict.fromkeys([*label.get_fontfamily(), *LATIN_FONTS])
+        position = f"translate({x:.2f} {self.height - y:.2f})"
+        attributes = {
+            "transform": position + (f" rotate({-angle:.2f})" if (angle := label.get_rotation()) else ""),
+            "font-family": ",".join([*names, "sans-serif"]),
+            "font-size": f"{label.get_fontsize():.3g}",
+            "font-weight": str(label.get_fontweight()),
+            "text-anchor": _ANCHORS[label.get_horizontalalignment()][0],
+            "fill": to_hex(label.get_color()),
+        }
+        self.writer.element("text", label.get_text(), attrib=attributes)
+
+
+def to_svg(figure: Figure) -> bytes:
+    """Draw a figure as a UTF-8 SVG file, whose text can be searched and edited."""
+    buffer = StringIO()
+    renderer = _SvgRenderer(*(72 * figure.get_size_inches()), buffer, metadata=_NO_METADATA)
+    _draw(figure, renderer, 72)
+    renderer.finalize()
+    drawing = buffer.getvalue()
+    return drawing[drawing.index("<svg") :].encode()
+
+
+def to_png(figure: Figure, dpi: float = 200) -> bytes:
+    """Draw a figure as a PNG file, at `dpi` dots to the inch."""
+    across, down = (round(inches * dpi) for inches in figure.get_size_inches())
+    renderer, buffer = RendererAgg(across, down, dpi), BytesIO()
+    _draw(figure, renderer, dpi)
+    picture = Image.frombuffer("RGBA", (across, down), renderer.buffer_rgba()).convert("RGB")
+    picture.save(buffer, "png", dpi=(dpi, dpi), compress_level=2)
+    return buffer.getvalue()
+
+
+def _draw(figure: Figure, renderer: RendererBase, dpi: float) -> None:
+    shown_at = figure.dpi
+    figure.set_dpi(dpi)
+    try:
+        figure.draw(renderer)
+    finally:
+        figure.set_dpi(shown_at)
+
+
+class Plot(Figure):
+    """A matplotlib figure that a notebook shows even when pyplot was never imported."""
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {"image/png": to_png(self)}, {"image/png": {"width": round(110 * self.get_figwidth())}}

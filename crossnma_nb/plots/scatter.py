@@ -1,0 +1,133 @@
+"""Scatter plots that name their notable points."""
+
+from collections.abc import Mapping
+from itertools import product
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from crossnma_nb.plots import theme
+from crossnma_nb.plots.panel import Panel, single
+from crossnma_nb.plots.rows import require_rows
+from crossnma_nb.plots.scale import Scale
+from crossnma_nb.plots.sheet import Key
+from crossnma_nb.plots.text import widest, wrap
+from crossnma_nb.plots.theme import BLUE, LEADING, MUTED, SMALL, VERMILION
+
+_MOST_LABELS = 30
+_MOST_COLOURED_COMPARISONS = 12
+_Z95 = NormalDist().inv_cdf(0.975)
+_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), *product((0.75, -0.75), repeat=2)])
+
+
+def label_points(panel: Panel, places: NDArray[np.float64], labels: Mapping[int, object]) -> int:
+    """Name points, by position, at the nearest free spot. Return how many names found no room."""
+    taken = np.empty((0, 4))
+    for point, label in list(labels.items())[:_MOST_LABELS]:
+        lines = wrap(label, 120, SMALL, lines=2)
+        half = np.array([widest([lines], SMALL) / 2 + 1, LEADING * SMALL * len(lines) / 2 + 0.5])
+        for distance, direction in product((5, 12, 22, 36, 54), _DIRECTIONS):
+            anchor = places[point] + distance * direction
+            centre = anchor + np.sign(direction) * half
+            inside = (centre - half >= (panel.left, panel.top)) & (
+                centre + half <= (panel.right, panel.bottom)
+            )
+            on_label = (np.abs(taken[:, :2] - centre) < taken[:, 2:] + half).all(axis=1)
+            if (
+                inside.all()
+                and not on_label.any()
+                and not (np.abs(places - centre) < half + 2).all(axis=1).any()
+            ):
+                taken = np.vstack([taken, [*centre, *half]])
+                panel.sheet.text(centre[0], centre[1], lines, "center", size=SMALL)
+                if distance > 5:
+                    panel.sheet.lines([[places[point] + 3 * direction, anchor]], MUTED, 0.4)
+                break
+    return len(labels) - len(taken)
+
+
+def labelled_scatter(
+    panel: Panel, bottom: float, x: ArrayLike, y: ArrayLike, labels: ArrayLike, flagged: ArrayLike, note: str
+) -> Figure:
+    """Finish a panel with points, of which the flagged are marked and named, the outermost first."""
+    places, marked, names = panel.points(x, y), np.asarray(flagged, bool), np.asarray(labels, object)
+    panel.sheet.dots(*places[~marked].T, colour=BLUE, alpha=0.75)
+    panel.sheet.dots(*places[marked].T, colour=VERMILION, size=5, shape="D")
+    outermost = np.argsort(-np.linalg.norm(places - np.nanmedian(places, axis=0), axis=1), kind="stable")
+    unnamed = label_points(panel, places, {point: names[point] for point in outermost if marked[point]})
+    if unnamed:
+        note += f" There is no room to name {unnamed} of the {marked.sum()} marked points."
+    return panel.sheet.figure(panel.sheet.note(note, bottom + 2))
+
+
+def deviance_against_deviance(table: pd.DataFrame) -> Figure:
+    """Draw deviances under consistency (x) and unrelated means (y), from columns label, x, y and flagged."""
+    require_rows(table.index)
+    scale = Scale.covering(0, table["x"], table["y"])
+    panel, bottom = single(
+        scale, scale, "Deviance, consistency model", "Deviance, unrelated mean effects", 290
+    )
+    panel.line([scale.low, scale.high], [scale.low, scale.high], MUTED, 0.7, dashed=True)
+    note = "Points well below the line fit better when consistency is not assumed."
+    return labelled_scatter(panel, bottom, table["x"], table["y"], table["label"], table["flagged"], note)
+
+
+def leverage(table: pd.DataFrame) -> Figure:
+    """Draw leverage against signed deviance residual, from columns label, residual, leverage and flagged."""
+    require_rows(table.index)
+    x, y = table["residual"], table["leverage"]
+    scales = Scale.covering(-2.1, 2.1, x, -x), Scale.covering(0, 4.2, y)
+    panel, bottom = single(*scales, "Deviance residual", "Leverage")
+    for total in (1, 2, 3, 4):
+        along = np.sqrt(total) * np.linspace(-1, 1, 61)
+        panel.line(along, total - along**2, MUTED if total == 3 else theme.RULE, 0.7, dashed=total != 3)
+        panel.sheet.text(
+            float(panel.across(0)),
+            float(panel.down(total)) - 5,
+            f"c = {total}",
+            "center",
+            size=SMALL,
+            colour=MUTED,
+        )
+    note = "The curves are x² + y = c. A point outside c = 3 adds more than 3 to the DIC."
+    return labelled_scatter(panel, bottom, x, y, table["label"], table["flagged"], note)
+
+
+def qq(values: pd.Series) -> Figure:
+    """Draw a normal Q-Q plot of study baselines, indexed by study, naming those two SDs from the mean."""
+    ordered = values.dropna().sort_values()
+    require_rows(ordered.index)
+    expected = np.array([NormalDist().inv_cdf((n + 0.5) / len(ordered)) for n in range(len(ordered))])
+    mean, sd = ordered.mean(), ordered.std() if len(ordered) > 1 else 0.0
+    x = Scale.covering(expected)
+    ends = np.array([x.low, x.high])
+    title = "Study baseline" if values.name is None else str(values.name)
+    panel, bottom = single(x, Scale.covering(ordered, mean + sd * ends), "Normal quantile", title)
+    panel.line(ends, mean + sd * ends, MUTED, 0.7, dashed=True)
+    note = "Points near the line agree with a normal distribution. Any beyond two SDs of the mean are named."
+    return labelled_scatter(
+        panel, bottom, expected, ordered, ordered.index, (ordered - mean).abs() > 2 * sd, note
+    )
+
+
+def funnel(table: pd.DataFrame) -> Figure:
+    """Draw a comparison-adjusted funnel plot, from columns comparison, effect (centred) and se."""
+    require_rows(table.index)
+    deepest = 1.06 * table["se"][np.isfinite(table["se"])].max()
+    x = Scale.covering(table["effect"], -table["effect"], [-_Z95 * deepest, _Z95 * deepest])
+    y = Scale(0, deepest, reverse=True)
+    panel, bottom = single(x, y, "Effect, centred on its comparison's estimate", "Standard error")
+    outline = panel.points([-_Z95 * deepest, 0, _Z95 * deepest], [deepest, 0, deepest])
+    panel.sheet.fill([outline], BLUE, 0.06)
+    panel.sheet.lines([outline], MUTED, 0.7, dashed=True)
+    panel.vertical(0)
+    coloured = table["comparison"].nunique() <= _MOST_COLOURED_COMPARISONS
+    groups = table.groupby("comparison", sort=False) if coloured else [("Study comparison", table)]
+    keys = []
+    for position, (name, rows) in enumerate(groups):
+        keys.append(key := Key(str(name), theme.colour(position), theme.marker(position)))
+        panel.sheet.dots(panel.across(rows["effect"]), panel.down(rows["se"]), key.colour, 5, key.shape, 0.85)
+    return panel.sheet.figure(panel.sheet.legend([*keys, Key("95% limits", MUTED, "dashed")], bottom + 2))
