@@ -1,6 +1,6 @@
 """Plots: a table in, a matplotlib `Figure` out, 170 mm wide and at most a page high."""
 
-from crossnma_nb.plots.bands import curves, survival
+from crossnma_nb.plots.bands import curves, survival, survival_pages
 from crossnma_nb.plots.draws import densities, prior_density, prior_posterior, traces, traces_pages, weights
 from crossnma_nb.plots.evidence import contributions, contributions_pages, covariates, covariates_pages
 from crossnma_nb.plots.export import to_png, to_svg
@@ -33,6 +33,7 @@ __all__ = [
     "rankogram",
     "sucra",
     "survival",
+    "survival_pages",
     "to_png",
     "to_svg",
     "traces",

@@ -8,7 +8,7 @@ from crossnma_nb.plots import theme
 from crossnma_nb.plots.panel import Panel, multiples
 from crossnma_nb.plots.rows import require_rows
 from crossnma_nb.plots.scale import Scale
-from crossnma_nb.plots.sheet import Key
+from crossnma_nb.plots.sheet import Key, even_pages
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import BLUE, MUTED, ORANGE, VERMILION
 
@@ -75,22 +75,33 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
     require_rows(both.index)
     studies = dict(list(both.groupby("study", sort=False)))
     times = [Scale(0, rows["time"].max() or 1) for rows in studies.values()]
-    panels, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival")
     treatments = list(both["treatment"].unique())
     shared = len({theme.colour(n) for n in range(len(treatments))}) == len(treatments)
+    beneath = 0 if shared else 8 * both.groupby("study")["treatment"].nunique().max()
+    panels, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival", beneath)
     for panel, rows in zip(panels, studies.values(), strict=True):
         arms = rows.sort_values("time", kind="stable").groupby("treatment", sort=False)
         for position, (name, arm) in enumerate(arms):
             colour = theme.colour(treatments.index(name) if shared else position)
             _arm(panel, arm[arm.index < len(observed)], arm[arm.index >= len(observed)], colour)
             if not shared:  # too few colours for one legend, so each panel names its arms
-                label = wrap(name, panel.right - panel.left - 4, 6, lines=1)
+                y = panel.bottom + 17 + 8 * position
+                panel.sheet.lines([[(panel.left, y), (panel.left + 6, y)]], colour, 1.5)
                 panel.sheet.text(
-                    panel.left + 2, panel.bottom - 5 - 7.5 * position, label, size=6, colour=colour
+                    panel.left + 8, y, wrap(name, panel.right - panel.left, 6.5, lines=1), size=6.5
                 )
     keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
     keys += [Key("Observed", MUTED), Key("Fitted, with its interval", MUTED, "dashed")]
     return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
+
+
+def survival_pages(observed: pd.DataFrame, fitted: pd.DataFrame) -> list[Figure]:
+    """Draw `survival` with at most twelve studies on a page."""
+    studies = pd.concat([observed["study"], fitted["study"]]).unique()
+    return [
+        survival(*(table[table["study"].isin(studies[page])] for table in (observed, fitted)))
+        for page in even_pages(len(studies), 12)
+    ]
 
 
 def _arm(panel: Panel, observed: pd.DataFrame, fitted: pd.DataFrame, colour: str) -> None:

@@ -40,15 +40,12 @@ def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
     room = widest(names, size) + largest / 2 + 7
     radius = max(min(60 + 10 * total, WIDTH / 2 - room), total * 1.5 * max(map(len, names)))
     # No node lies at a pole, where level names would meet. The first is at the upper left.
-    angles = (
-        np.pi / 2
-        + (np.pi / total if total % 2 == 0 else np.pi / total / 2)
-        + 2 * np.pi * np.arange(total) / total
-    )
-    if total % 2 and level:
-        angles = np.pi + 2 * np.pi * np.arange(total) / total
+    first = np.pi if total % 2 else np.pi / 2 + np.pi / total
+    angles = first + 2 * np.pi * np.arange(total) / total
     directions = np.column_stack([np.cos(angles), -np.sin(angles)])
-    reach = radius * np.abs(directions[:, 1]).max() + 34 if level else radius + room
+    reach = (
+        radius * np.abs(directions[:, 1]).max() + 26 + 6 * max(map(len, names)) if level else radius + room
+    )
     sheet = Sheet(max(WIDTH, 2 * (radius + room)))
     places = np.array([sheet.width / 2, reach]) + radius * directions
     amounts = treatments[measure].to_numpy(float)
@@ -78,7 +75,8 @@ def _name(
 ) -> None:
     align: Align = "left" if direction[0] > 0 else "right"
     if level:
-        sheet.text(at[0], at[1] + direction[1] ** 3 * LEADING * size * len(name) / 2, name, align, size=size)
+        x = at[0] + 4 * direction[0] * abs(direction[1])
+        sheet.text(x, at[1] + direction[1] ** 3 * LEADING * size * len(name) / 2, name, align, size=size)
     else:
         sheet.text(
             at[0], at[1], name, align, size=size, angle=np.degrees(np.arctan(-direction[1] / direction[0]))
@@ -120,6 +118,7 @@ def _counts(sheet: Sheet, ends: NDArray[np.float64], studies: pd.Series) -> bool
         nearest = np.clip((offsets * along).sum(2) / np.maximum((along**2).sum(1), 1e-9), 0, 1)
         to_lines = np.delete(np.linalg.norm(offsets - nearest[..., None] * along, axis=2), edge, 1)
         free = np.linalg.norm(options[:, None] - placed, axis=2).min(1, initial=99) > 13
+        free &= np.abs(shares - 0.5) <= max(0, 0.5 - 22 / max(np.hypot(*along[edge]), 1))  # off the nodes
         if not free.any():
             return False
         placed = np.vstack([placed, options[free][to_lines.min(1, initial=12)[free].argmax()]])

@@ -165,7 +165,7 @@ class _League:
 
     def _column_names(self, sheet: Sheet, columns: range, pitch: float, top: float) -> float:
         """Write the names level where no word would be broken, and otherwise upright."""
-        level = [wrap(name, pitch - 4, self.size, lines=4) for name in self.names]
+        level = [wrap(name, pitch - 4, self.size, lines=6) for name in self.names]
         upright = (
             any(" ".join(lines) != one_line(name) for lines, name in zip(level, self.names, strict=True))
             and pitch < 70

@@ -107,10 +107,12 @@ def multiples(
     y: Scale | None,
     x_title: str = "",
     y_title: str = "",
+    beneath: float = 0,
 ) -> tuple[list[Panel], float]:
     """A new sheet with a titled panel for each name, and where they end.
 
     The panels share `y`, or have no vertical axis. They share `x` unless it holds a scale for each.
+    `beneath` leaves further room under each panel.
     """
     count = len(titles)
     columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4 if count <= 24 else 5
@@ -119,9 +121,12 @@ def multiples(
         columns = ceil(sqrt(count / 1.6))
         sheet = Sheet(sheet.width * columns / 5)
     rows, size = ceil(count / columns), TEXT if columns < 4 else SMALL
-    names = [wrap(title, (sheet.width - 55) / columns - 12, size, bold=True) for title in titles]
+    names = [
+        wrap(title, (sheet.width - 55) / columns - 12, size, lines=3 if count <= 24 else 2, bold=True)
+        for title in titles
+    ]
     heading = LEADING * size * max(map(len, names)) + 7
-    foot = 6 if isinstance(x, Scale) else 17
+    foot = beneath + (6 if isinstance(x, Scale) else 15)
     height = max(30, min(0.55 * sheet.width / columns, 190, (MAX_HEIGHT - 50) / rows - heading - foot))
     step = heading + height + foot
     left = _y_title(sheet, y_title, y, 0, rows * step, height) if y else 6
@@ -138,4 +143,4 @@ def multiples(
         panel.x_axis(labelled=not isinstance(x, Scale) or position + columns >= count)
         panels.append(panel)
     whole = Panel(sheet, left, 0, sheet.width - 6, panels[-1].bottom, UNIT)
-    return panels, whole.x_title(x_title, whole.bottom + 13)
+    return panels, whole.x_title(x_title, whole.bottom + 13 + beneath)

@@ -78,7 +78,7 @@ def outcomes(table: pd.DataFrame) -> Figure:
 def _heat_table(table: pd.DataFrame) -> Figure:
     rows = Rows(table.index)
     sheet = Sheet(max(theme.WIDTH, rows.width + 36 * table.shape[1]))
-    pitch = min(110, (sheet.width - rows.width) / table.shape[1])
+    pitch = min(160, (sheet.width - rows.width) / table.shape[1])
     headings = [wrap(name, pitch - 4, SMALL, lines=4, bold=True) for name in table.columns]
     top = LEADING * SMALL * max(map(len, headings)) + 6
     edges = rows.draw(sheet, top, striped=False)

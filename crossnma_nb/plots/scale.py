@@ -44,16 +44,20 @@ class Scale:
 
     def ticks(self, length: float, upright: bool = False) -> dict[float, str]:
         """The densest round values whose labels stay apart on an axis of this length."""
+        slack = 1e-9 * (self.low if self.log else self.high - self.low)
+        gap = min(22, 3 + length / 14)
+        ends: dict[float, str] = {}
         for candidates in self._candidates():
-            slack = 1e-9 * (self.low if self.log else self.high - self.low)
             values = [value for value in candidates if self.low - slack <= value <= self.high + slack]
+            if len(values) < 2:
+                continue
             labels = [f"{tick(100 * value)}%" if self.percent else tick(value) for value in values]
             sizes = [SMALL if upright else width(label, SMALL) for label in labels]
             places = zip(length * self.share(values), sizes, strict=True)
-            gap = min(22, 4 + length / 14)
             if all(abs(b - a) >= (first + second) / 2 + gap for (a, first), (b, second) in pairwise(places)):
                 return dict(zip(values, labels, strict=True))
-        return {}
+            ends = ends or {values[0]: labels[0], values[-1]: labels[-1]}
+        return ends or {self.low: tick(self.low)}
 
     def _candidates(self) -> Iterator[list[float]]:
         if self.log and self.high / self.low > 5:
@@ -67,8 +71,9 @@ class Scale:
         for step in (first * 10.0**power for power in range(finest, finest + 3) for first in (1, 2, 5)):
             if step >= 1 or not self.whole:
                 values = [step * n for n in range(floor(self.low / step), ceil(self.high / step) + 1)]
-                ranks = self.whole and self.low > 0 and step > 2
-                yield [1, *values[1:]] if ranks and self.low <= 1 else values
+                if self.whole and 0 < self.low <= 1:  # ranks start at 1
+                    values = [value + 1 for value in values] if step == 2 else sorted({1, *values})
+                yield values
 
 
 def drawable(values: ArrayLike, log: bool) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from crossnma_nb.plots import theme
 from crossnma_nb.plots.panel import Panel, single
 from crossnma_nb.plots.rows import require_rows
 from crossnma_nb.plots.scale import Scale
-from crossnma_nb.plots.sheet import Key
+from crossnma_nb.plots.sheet import Key, box
 from crossnma_nb.plots.text import widest, wrap
 from crossnma_nb.plots.theme import BLUE, LEADING, MUTED, SMALL, VERMILION
 
@@ -26,27 +26,44 @@ _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), *product((0.75, -0.75)
 def label_points(panel: Panel, places: NDArray[np.float64], labels: Mapping[int, object]) -> int:
     """Name points, by position, at the nearest free spot. Return how many names found no room."""
     taken = np.empty((0, 4))
+    avoided, named = places, 0
     for point, label in list(labels.items())[:_MOST_LABELS]:
-        lines = wrap(label, 120, SMALL, lines=2)
+        lines = wrap(label, 140, SMALL, lines=2)
         half = np.array([widest([lines], SMALL) / 2 + 1, LEADING * SMALL * len(lines) / 2 + 0.5])
-        for distance, direction in product((5, 12, 22, 36, 54), _DIRECTIONS):
-            anchor = places[point] + distance * direction
-            centre = anchor + np.sign(direction) * half
-            inside = (centre - half >= (panel.left, panel.top)) & (
-                centre + half <= (panel.right, panel.bottom)
-            )
-            on_label = (np.abs(taken[:, :2] - centre) < taken[:, 2:] + half).all(axis=1)
-            if (
-                inside.all()
-                and not on_label.any()
-                and not (np.abs(places - centre) < half + 2).all(axis=1).any()
-            ):
-                taken = np.vstack([taken, [*centre, *half]])
-                panel.sheet.text(centre[0], centre[1], lines, "center", size=SMALL)
-                if distance > 5:
-                    panel.sheet.lines([[places[point] + 3 * direction, anchor]], MUTED, 0.4)
-                break
-    return len(labels) - len(taken)
+        others = places[np.linalg.norm(places - places[point], axis=1) > 3]
+        for distance, direction in product((5, 14, 24, 38, 56), _DIRECTIONS):
+            leader = places[point] + np.arange(3, distance + 1)[:, None] * direction
+            spot = np.r_[leader[-1] + np.sign(direction) * half, half]
+            # A bare name beside two points would be ambiguous, so it needs more space than one on a leader.
+            unclear = _within(others, np.r_[leader[-1], 6, 6]) if distance == 5 else _crosses(leader, others)
+            if unclear or not _is_free(panel, spot, taken, avoided) or any(_within(leader, t) for t in taken):
+                continue
+            (left, top), (right, bottom) = spot[:2] - half, spot[:2] + half
+            panel.sheet.fill([box(left, top, right, bottom)], theme.WHITE, 0.8)
+            panel.sheet.text(spot[0], spot[1], lines, "center", size=SMALL)
+            if distance > 5:
+                panel.sheet.lines([leader[[0, -1]]], MUTED, 0.4)
+            taken, avoided, named = np.vstack([taken, spot]), np.vstack([avoided, leader]), named + 1
+            break
+    return len(labels) - named
+
+
+def _within(points: NDArray[np.float64], spot: NDArray[np.float64]) -> bool:
+    """Whether any point lies in a box, given as its centre and half its size."""
+    return bool((np.abs(points - spot[:2]) < spot[2:]).all(axis=1).any())
+
+
+def _crosses(leader: NDArray[np.float64], points: NDArray[np.float64]) -> bool:
+    return bool((np.linalg.norm(leader[::2, None] - points, axis=2) < 2.5).any())
+
+
+def _is_free(
+    panel: Panel, spot: NDArray[np.float64], taken: NDArray[np.float64], points: NDArray[np.float64]
+) -> bool:
+    centre, half = spot[:2], spot[2:]
+    inside = (centre - half >= (panel.left, panel.top)) & (centre + half <= (panel.right, panel.bottom))
+    on_label = (np.abs(taken[:, :2] - centre) < taken[:, 2:] + half).all(axis=1).any()
+    return bool(inside.all()) and not on_label and not _within(points, np.r_[centre, half + 2])
 
 
 def labelled_scatter(
@@ -84,15 +101,7 @@ def leverage(table: pd.DataFrame) -> Figure:
     for total in (1, 2, 3, 4):
         along = np.sqrt(total) * np.linspace(-1, 1, 61)
         panel.line(along, total - along**2, MUTED if total == 3 else theme.RULE, 0.7, dashed=total != 3)
-        panel.sheet.text(
-            float(panel.across(0)),
-            float(panel.down(total)) - 5,
-            f"c = {total}",
-            "center",
-            size=SMALL,
-            colour=MUTED,
-        )
-    note = "The curves are x² + y = c. A point outside c = 3 adds more than 3 to the DIC."
+    note = "The curves are x² + y = 1, 2, 3 and 4. A point outside the solid one adds more than 3 to the DIC."
     return labelled_scatter(panel, bottom, x, y, table["label"], table["flagged"], note)
 
 

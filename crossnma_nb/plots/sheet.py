@@ -96,7 +96,7 @@ class Sheet:
 
     def tiles(self, boxes: ArrayLike, colours: Any) -> None:
         """Fill boxes that each have their own colour."""
-        self._marks.append(PolyCollection(np.round(boxes, 2), facecolors=colours, linewidths=0))  # type: ignore[arg-type]
+        self._marks.append(PolyCollection(list(np.round(boxes, 2)), facecolors=colours, linewidths=0))
 
     def dots(
         self,
@@ -136,7 +136,7 @@ class Sheet:
 
     def note(self, text: str, top: float, *, size: float = SMALL, colour: str = MUTED) -> float:
         """Write a paragraph across the sheet, and return where it ends."""
-        lines = wrap(text, self.width - 4, size, lines=6)
+        lines = wrap(text, 0.96 * self.width, size, lines=6)  # hinted type in a PNG runs a little wider
         height = LEADING * size * len(lines) + 3
         self.text(2, top + height / 2, lines, size=size, colour=colour)
         return top + height

@@ -141,7 +141,9 @@ def study_plots(treatments, rng):
         "qq": lambda: plots.qq(studies.set_index("label")["residual"].rename("Log odds")),
         "covariates_pages": lambda: plots.covariates_pages(means),
         "contributions_pages": lambda: plots.contributions_pages(shares, risk),
-        "survival": lambda: plots.survival(fitted[["study", "treatment", "time", "survival"]], fitted),
+        "survival_pages": lambda: plots.survival_pages(
+            fitted[["study", "treatment", "time", "survival"]], fitted
+        ),
     }
 
 

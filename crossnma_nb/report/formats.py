@@ -1,0 +1,48 @@
+"""The formats that a document can be rendered in."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from crossnma_nb.errors import CrossnmaError, InputError, suggestion
+from crossnma_nb.report.document import Document
+from crossnma_nb.report.html import to_html
+from crossnma_nb.report.pdf import to_pdf
+
+
+def to_docx(document: Document) -> bytes:
+    """Render a document for Word, with real heading and caption styles. Needs the `office` extra."""
+    with _office("Word", "python-docx"):
+        from crossnma_nb.report.word import write
+    return write(document)
+
+
+def to_xlsx(document: Document) -> bytes:
+    """Render a document's tables as a workbook of numbers. Needs the `office` extra."""
+    with _office("Excel", "xlsxwriter"):
+        from crossnma_nb.report.workbook import write
+    return write(document)
+
+
+FORMATS: dict[str, Callable[[Document], bytes]] = {
+    "html": to_html,
+    "pdf": to_pdf,
+    "docx": to_docx,
+    "xlsx": to_xlsx,
+}
+
+
+def render(document: Document, format: str) -> bytes:
+    """Render a document as "html", "pdf", "docx" or "xlsx"."""
+    if format not in FORMATS:
+        raise InputError(f"'{format}' is not a report format. {suggestion(format, FORMATS)}")
+    return FORMATS[format](document)
+
+
+@contextmanager
+def _office(program: str, package: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CrossnmaError(
+            f"{program} files need {package}, from the 'office' extra: pip install 'crossnma-nb[office]'"
+        ) from error

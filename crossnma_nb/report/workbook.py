@@ -1,0 +1,104 @@
+"""The report's tables as an Excel workbook: a sheet each, at full precision."""
+
+import math
+from collections.abc import Hashable
+from datetime import datetime
+from io import BytesIO
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from xlsxwriter import Workbook
+from xlsxwriter.worksheet import Worksheet
+
+from crossnma_nb.formatting import number, plain
+from crossnma_nb.report.cells import flat_frame, heading, is_missing
+from crossnma_nb.report.document import Column, Document, Table
+from crossnma_nb.report.outline import Data, bare, outline
+
+_HEADER_ROW = 2
+
+
+def write(document: Document) -> bytes:
+    """A contents sheet, which repeats the report's warnings, then a sheet for each table."""
+    data, buffer = outline(document), BytesIO()
+    accent = document.colours.accent
+    with Workbook(buffer, {"in_memory": True}) as book:
+        book.set_properties({"title": data["title"], "created": datetime(2000, 1, 1)})
+        styles = {
+            "title": {"bold": True, "font_size": 13, "font_color": accent},
+            "header": {
+                "bold": True,
+                "font_color": "#ffffff",
+                "bg_color": accent,
+                "text_wrap": True,
+                "valign": "top",
+            },
+            "warning": {"bold": True, "font_color": document.colours.warning},
+            "link": {"font_color": accent, "underline": 1},
+        }
+        styles = {name: book.add_format(style) for name, style in styles.items()}
+        tables = [block for block in data["blocks"] if block["kind"] == "table"]
+        _contents(book.add_worksheet("Contents"), data, tables, styles)
+        for block in tables:
+            _table(book.add_worksheet(block["label"]), block, data, styles)
+    return buffer.getvalue()
+
+
+def _text(sheet: Worksheet, row: int, column: int, text: str, style: Any = None) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would copy this out as raw XML
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *([style] if style else []))
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def _contents(sheet: Worksheet, data: Data, tables: list[Data], styles: Data) -> None:
+    lines = [(data["title"], styles["title"])]
+    lines += [(text, None) for text in (data["subtitle"], ", ".join(data["authors"]), data["date"]) if text]
+    lines += [
+        (f"{block['title']}: {bare(block['text'])}", styles["warning"])
+        for block in data["blocks"]
+        if block["kind"] == "callout" and block["level"] == "warning"
+    ]
+    for row, (text, style) in enumerate(lines):
+        _text(sheet, row, 0, text, style)
+    for row, block in enumerate(tables, len(lines) + 1):
+        sheet.write_url(row, 0, f"internal:'{block['label']}'!A1", styles["link"], block["label"])
+        _text(sheet, row, 1, bare(block["caption"]))
+    sheet.set_column(0, 0, 11)
+    sheet.set_column(1, 1, 110)
+
+
+def _headers(table: Table) -> dict[Hashable, str]:
+    headers: dict[Hashable, str] = {}
+    for column in table.columns:
+        if isinstance(column, Column):
+            headers[column.name] = heading(column)
+        else:
+            headers |= {
+                name: f"{column.header}: {name}" for name in (column.estimate, column.lower, column.upper)
+            }
+    return headers
+
+
+def _table(sheet: Worksheet, block: Data, data: Data, styles: Data) -> None:
+    frame, headers = flat_frame(block["source"])[0], _headers(block["source"])
+    _text(sheet, 0, 0, f"{block['label']}. {bare(block['caption'])}", styles["title"])
+    for column, (name, values) in enumerate(frame.items()):
+        header = plain(headers.get(name, name))
+        _text(sheet, _HEADER_ROW, column, header, styles["header"])
+        longest = max(12, min(len(header), 24))
+        for row, value in enumerate(values, _HEADER_ROW + 1):
+            if is_missing(value):
+                continue
+            if isinstance(value, bool | np.bool_):
+                sheet.write_boolean(row, column, bool(value))
+            elif isinstance(value, Real) and math.isfinite(value):
+                sheet.write_number(row, column, float(value))
+            else:
+                text = number(float(value)) if isinstance(value, Real) else data["words"](value)
+                _text(sheet, row, column, text)
+                longest = max(longest, len(text))
+        sheet.set_column(column, column, min(longest + 2, 60))
+    _text(sheet, _HEADER_ROW + len(frame) + 2, 0, bare(block["footnote"]))
+    sheet.freeze_panes(_HEADER_ROW + 1, 0)
