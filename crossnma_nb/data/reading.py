@@ -1,84 +1,232 @@
-"""From the user's tables to a `Network`."""
+"""From the user's tables to one `Network`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.data.aggregate import read_aggregate
+from crossnma_nb.data.contrasts import against_first_arm
+from crossnma_nb.data.covariates import Block, read_covariates
+from crossnma_nb.data.findings import Findings
+from crossnma_nb.data.limits import check_limit
+from crossnma_nb.data.naming import name_studies, name_treatments
 from crossnma_nb.data.network import ARM_NUMBERS, Measure, Network, natural_order
+from crossnma_nb.data.participants import (
+    People,
+    canonical_order,
+    moments,
+    pooled_sd,
+    read_participants,
+    totals,
+)
+from crossnma_nb.data.requirements import MEASURES, check_columns, check_stated_columns
+from crossnma_nb.data.selection import connected, informative, note_oddities, separate_files
 from crossnma_nb.data.settings import Data
-from crossnma_nb.errors import InputError
+from crossnma_nb.data.sheet import Sheet
+from crossnma_nb.data.traits import read_favoured, read_traits
+from crossnma_nb.errors import InputError, suggestion
 
-NAMES = {
-    "trt": "treatment",
-    "treat": "treatment",
-    "r": "events",
-    "unfavored": "favoured",
-    "bias.group": "bias_group",
-}
+_ARM_COLUMNS = ["study", "treatment", *ARM_NUMBERS]
+_STUDY_COLUMNS = ["format", "design", "rob", "indirectness", "bias_group", "baseline"]
 
 
-def _table(origin, columns):
-    table = origin if isinstance(origin, pd.DataFrame) else pd.read_csv(origin)
-    table = table.rename(columns=NAMES)
-    table = table.assign(**{role: table[name] for role, name in columns.items() if name in table})
-    return table.astype({"study": str, "treatment": str})
+@dataclass
+class _Part:
+    """What one file gave. `arm` in its mentions and people is the file's own numbering."""
+
+    sheet: Sheet
+    arms: pd.DataFrame
+    mentions: pd.DataFrame
+    people: People | None = None
+    blocks: list[tuple[Block, np.ndarray]] = field(default_factory=list)  # with each row's arm in the network
 
 
 def read_network(data: Data, measure: Measure, covariates: Sequence[str] = ()) -> Network:
-    """Read long tables."""
-    names, parts, notes = list(covariates), [], []
-    sd_names = [f"{name}_sd" for name in names]
-    people = pd.DataFrame({"study": [], "treatment": [], "outcome": [], **{name: [] for name in names}})
-    if data.aggregate is not None:
-        arms = _table(data.aggregate, data.columns).assign(format="arms")
-        if "diff" in arms:
-            arms.loc[arms.groupby("study")["diff"].transform("count") > 0, "format"] = "contrasts"
-        parts.append(arms)
-    if data.participants is not None:
-        people = _table(data.participants, data.columns)
-        groups = people.groupby(["study", "treatment"])
-        totals = groups.first().drop(columns=["time", "events"], errors="ignore")
-        totals = totals.assign(n=groups.size(), format="participants")
-        if measure in ("MD", "SMD"):
-            totals = totals.assign(mean=groups["outcome"].mean(), sd=groups["outcome"].std())
+    """Read and check the evidence.
+
+    Parameters
+    ----------
+    data
+        The files or DataFrames, and how to read them.
+    measure
+        The effect measure, which decides the columns that are needed.
+    covariates
+        The covariates that the model needs. Each must have a value for every arm and participant.
+
+    Raises
+    ------
+    InputError
+        With every problem that was found.
+    """
+    if measure not in MEASURES:
+        raise InputError(f"measure = {measure!r} is not valid. {suggestion(measure, MEASURES)}")
+    names = list(dict.fromkeys([covariates] if isinstance(covariates, str) else covariates))
+    check_limit("covariates", len(names), "The analysis", "Use fewer.")
+    findings = Findings()
+    parts = _read_parts(_open_sheets(data, measure, names, findings), data, measure, findings)
+    arms = pd.concat([part.arms.assign(kind=part.sheet.kind).reset_index(names="arm") for part in parts])
+    arms = arms.reset_index(drop=True)
+    arms = arms.assign(
+        **{name: np.nan for name in (*ARM_NUMBERS, "baseline", "level", "variance") if name not in arms}
+    )
+    separated = separate_files(arms, findings)
+    findings.faulty.update(separated[arms["study"].isin(findings.faulty)])
+    arms, eventless = informative(_ordered(arms.assign(study=separated)), measure, findings)
+    arms = connected(arms, data.component, findings).reset_index(drop=True)
+    for part in parts:
+        _make_blocks(part, arms)
+    blocks = [block for part in parts for block, _ in part.blocks]
+    levels = read_covariates(blocks, names) if blocks else {}
+    findings.refuse()
+    return _assemble(measure, parts, against_first_arm(arms), eventless, levels, findings)
+
+
+def _open_sheets(data: Data, measure: Measure, covariates: list[str], findings: Findings) -> list[Sheet]:
+    if data.aggregate is None and data.participants is None:
+        raise InputError("There are no data. Give an `aggregate` file, a `participants` file, or both.")
+    sheets = []
+    for kind in ("aggregate", "participants"):
+        try:
+            if data.origin(kind) is not None:
+                sheets.append(Sheet.open(data, kind, findings))
+        except InputError as error:
+            findings.problems.extend(error.problems)
+    if not findings.problems:
+        check_stated_columns(sheets, data, covariates, findings)
+    for sheet in sheets:
+        check_columns(sheet, measure)
+    findings.refuse()
+    return sheets
+
+
+def _read_parts(sheets: list[Sheet], data: Data, measure: Measure, findings: Findings) -> list[_Part]:
+    name_studies(sheets, data, findings)
+    treatments = name_treatments(sheets, data, findings)
+    parts = []
+    for sheet in (sheet for sheet in sheets if not sheet.cells.empty):
+        if sheet.kind == "aggregate":
+            part = _Part(sheet, *read_aggregate(sheet, measure, treatments))
         else:
-            totals["events"] = groups["outcome"].sum()
-        if measure in ("HR", "IRR"):
-            totals["exposure"] = groups["time" if measure == "HR" else "exposure"].sum()
-        totals[names], totals[sd_names] = groups[names].mean(), groups[names].std()
-        parts.append(totals.reset_index())
-    arms = pd.concat(parts, ignore_index=True)
-    arms = arms[~arms["study"].isin(data.exclude)]
-    for name in (*ARM_NUMBERS, *sd_names, "bias_group", "baseline"):
-        arms[name] = arms[name].astype(float) if name in arms else np.nan
-    for name, default in (("design", "rct"), ("rob", ""), ("indirectness", "")):
-        arms[name] = arms.get(name, default)
-    arms["se"] = arms["se"].fillna(arms["sd"] / np.sqrt(arms["n"]))
-    arms["sd"] = arms["sd"].fillna(arms["se"] * np.sqrt(arms["n"]))
-    order = sorted(
-        arms.index, key=lambda i: (natural_order(arms["study"][i]), natural_order(arms["treatment"][i]))
+            part = _Part(sheet, *read_participants(sheet, measure, treatments))
+        if not part.arms.empty:
+            part.arms = part.arms.join(read_traits(sheet, part.mentions), on="study").assign(
+                favoured=read_favoured(sheet, part.mentions),
+                treatment=part.arms["label"].map(treatments.final),
+            )
+            parts.append(part)
+    if not parts:
+        findings.refuse()
+        raise InputError(
+            " ".join(["No study is left to analyse.", *(f"{note:.400}" for note in findings.notes)])
+        )
+    return parts
+
+
+def _ordered(arms: pd.DataFrame) -> pd.DataFrame:
+    """By study and treatment, and arms that share both by their results, so that no file's order shows."""
+
+    def ranks(column: pd.Series) -> pd.Series:
+        if column.name not in ("study", "treatment", "label"):
+            return column.astype(float).round(9)
+        return column.map({name: rank for rank, name in enumerate(sorted(set(column), key=natural_order))})
+
+    return arms.sort_values(
+        ["study", "treatment", "n", "events", "mean", "se", "exposure", "level", "label"], key=ranks
     )
-    arms = arms.loc[order].reset_index(drop=True)
-    eventless = arms.groupby("study")["events"].transform("max") == 0
-    shape = ["study", "treatment", *ARM_NUMBERS]
-    left_out, arms = arms.loc[eventless, [*shape, "design"]], arms[~eventless].reset_index(drop=True)
-    notes += [f"{study} has no events and was left out." for study in left_out["study"].unique()]
-    keys = arms.loc[arms["format"] == "participants", ["study", "treatment"]].reset_index(names="arm")
-    people = people.astype({"study": str, "treatment": str}).merge(keys).sort_values("arm", ignore_index=True)
-    extra = {"HR": ["time"], "IRR": ["exposure"]}.get(measure, []) if len(people) else []
-    traits = ["format", "design", "rob", "indirectness", "bias_group", "baseline"]
-    network = Network(
+
+
+def _make_blocks(part: _Part, arms: pd.DataFrame) -> None:
+    """Narrow a file to the arms that are analysed, so that only they need covariates."""
+    own = arms[arms["kind"] == part.sheet.kind]
+    position = np.full(part.mentions["arm"].max() + 1, -1)
+    position[own["arm"]] = own.index
+    if part.people is not None:
+        part.people.keep(position[part.people.arm] >= 0)
+        if len(own):
+            part.blocks = [(Block(part.sheet, 0, slice(None)), position[part.people.arm])]
+        return
+    mentions = part.mentions[position[part.mentions["arm"]] >= 0]
+    part.sheet.keep(part.sheet.study.isin(mentions["study"]).to_numpy())
+    for slot, rows in mentions.groupby("slot"):
+        block = Block(part.sheet, slot, part.sheet.cells.index.get_indexer(rows["row"]))
+        part.blocks.append((block, position[rows["arm"]]))
+
+
+def _assemble(
+    measure: Measure,
+    parts: list[_Part],
+    arms: pd.DataFrame,
+    eventless: pd.DataFrame,
+    levels: dict[str, tuple[str, ...]],
+    findings: Findings,
+) -> Network:
+    columns = next(list(block.means) for part in parts for block, _ in part.blocks)
+    means, sds = (pd.DataFrame(np.nan, arms.index, columns) for _ in range(2))
+    people, values = pd.DataFrame({"arm": np.zeros(0, np.int64), "outcome": np.zeros(0)}), means.iloc[:0]
+    for part in (part for part in parts if part.blocks):
+        if part.people is None:
+            for target, name in ((means, "means"), (sds, "sds")):
+                given = [
+                    pd.DataFrame(getattr(block, name), arm, columns, float) for block, arm in part.blocks
+                ]
+                target.update(pd.concat(given).groupby(level=0).mean())
+        else:
+            people, values = _sorted_people(part.people, *part.blocks[0])
+            _total_people(measure, people, values, arms, means, sds)
+    note_oddities(arms, findings)
+    studies = arms.groupby("study", sort=False)[_STUDY_COLUMNS].first()
+    return Network(
         measure=measure,
-        studies=arms.groupby("study", sort=False)[traits].first(),
-        arms=arms[shape],
-        covariate_means=arms[names].astype(float),
-        covariate_sds=arms[sd_names].set_axis(names, axis=1),
-        participants=people[["arm", "outcome", *extra]].astype({"outcome": float}),
-        participant_covariates=people[names].astype(float),
-        eventless_arms=left_out,
-        notes=tuple(notes),
+        studies=studies.astype(dict.fromkeys(_STUDY_COLUMNS[:4], str)).set_axis(studies.index.astype(str)),
+        arms=_shaped(arms),
+        covariate_means=means,
+        covariate_sds=sds,
+        participants=people,
+        participant_covariates=values,
+        eventless_arms=_shaped(eventless)
+        .assign(design=eventless["design"].astype(str))
+        .reset_index(drop=True),
+        levels=levels,
+        notes=tuple(dict.fromkeys(findings.notes)),
+        sources=tuple(part.sheet.source() for part in parts),
     )
-    if len(groups := network.components()) > 1:
-        raise InputError(f"The network is disconnected: {groups}.")
-    return network
+
+
+def _shaped(arms: pd.DataFrame) -> pd.DataFrame:
+    return arms[_ARM_COLUMNS].astype({"study": str, "treatment": str} | dict.fromkeys(ARM_NUMBERS, float))
+
+
+def _sorted_people(people: People, block: Block, arm: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    order = canonical_order(arm, [*people.values.values(), *block.means.values()])
+    rows = pd.DataFrame(
+        {name: column[order] for name, column in {"arm": arm, **people.values}.items()}, copy=False
+    )
+    values = {name: column[order] for name, column in block.means.items()}
+    return rows, pd.DataFrame(
+        values, rows.index, pd.Index(list(values), dtype=object) if not values else None, copy=False
+    )
+
+
+def _total_people(
+    measure: Measure,
+    people: pd.DataFrame,
+    values: pd.DataFrame,
+    arms: pd.DataFrame,
+    means: pd.DataFrame,
+    sds: pd.DataFrame,
+) -> None:
+    """Sum the sorted rows, so that not even the last digit of a total depends on the file's order."""
+    arm, own = people["arm"].to_numpy(), (arms["format"] == "participants").to_numpy()
+    for name, total in totals(
+        arm, {name: column.to_numpy() for name, column in people.items()}, measure, len(arms)
+    ).items():
+        arms.loc[own, name] = total[own]
+    if measure in ("MD", "SMD"):  # an arm of one person, or of equal values, borrows its study's variation
+        pooled, sd = pooled_sd(arms[own]), arms["sd"][own]
+        arms.loc[own, "se"] = sd.where(sd > 0, pooled) / np.sqrt(arms["n"][own])
+        arms.loc[own, "sd"] = sd.fillna(pooled)
+    for name, column in values.items():
+        mean, sd = moments(arm, column.to_numpy(), len(arms))
+        means.loc[own, name], sds.loc[own, name] = mean[own], sd[own]

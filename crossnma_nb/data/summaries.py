@@ -1,0 +1,114 @@
+"""Tables and a paragraph that describe a network."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from crossnma_nb.data.findings import counted
+from crossnma_nb.data.network import Network, natural_order
+from crossnma_nb.data.traits import RATINGS
+
+
+def _total(sizes: pd.Series) -> float:
+    """A total of arm sizes, which is unknown if any of them is."""
+    return float(sizes.sum(skipna=False))
+
+
+def treatment_table(network: Network) -> pd.DataFrame:
+    """Each treatment's `studies`, `participants` and, for counted outcomes, `events`.
+
+    A total is NaN where some of the treatment's arms do not report it.
+    """
+    groups = network.arms.groupby("treatment")
+    table = pd.DataFrame({"studies": groups["study"].nunique(), "participants": groups["n"].agg(_total)})
+    if network.arms["events"].notna().any():
+        table["events"] = groups["events"].agg(_total)
+    return table.loc[list(network.treatments)]
+
+
+def comparison_table(network: Network) -> pd.DataFrame:
+    """A row for each pair of treatments that some study compares.
+
+    Returns
+    -------
+    DataFrame
+        `treatment`, `versus`, `studies`, `participants` (in the pair's own arms; NaN if any is unknown), and
+        the numbers of studies that are `rct`, `nrs`, `participant_studies`, and of `low`, `unclear` and
+        `high` risk of bias.
+    """
+    sizes = network.arms.groupby(["study", "treatment"])["n"].sum(min_count=1).to_dict()
+    traits = network.studies.to_dict("index")
+    rows = []
+    for first, second, studies in network.graph.edges(data="studies"):
+        versus, treatment = sorted((first, second), key=natural_order)
+        people = sum(sizes[study, name] for study in studies for name in (first, second))
+        words = [traits[study][trait] for study in studies for trait in ("design", "format", "rob")]
+        counts = map(words.count, ("rct", "nrs", "participants", *RATINGS))
+        rows.append((treatment, versus, len(studies), float(people), *counts))
+    rows.sort(key=lambda row: (natural_order(row[1]), natural_order(row[0])))
+    names = ["treatment", "versus", "studies", "participants", "rct", "nrs", "participant_studies", *RATINGS]
+    return pd.DataFrame(rows, columns=names)
+
+
+def design_table(network: Network) -> pd.DataFrame:
+    """The `studies` and `participants` of each `design` and `format` that occurs."""
+    studies = network.studies.assign(n=network.arms.groupby("study")["n"].agg(_total))
+    table = studies.groupby(["design", "format"], as_index=False).agg(
+        studies=("n", "size"), participants=("n", _total)
+    )
+    return table.sort_values(["design", "format"], ascending=False, ignore_index=True)
+
+
+def covariate_table(network: Network) -> pd.DataFrame:
+    """Each `study`'s `mean` of each `covariate`, and its size `n`. Arms are weighted by size, where known."""
+    study, n = network.arms["study"], network.arms["n"]
+    size = n.groupby(study, sort=False).agg(_total)
+    weight = n.where(study.map(size).notna(), 1.0)
+    weight = weight / weight.groupby(study).transform("sum")
+    means = network.covariate_means.mul(weight, axis=0).groupby(study, sort=False).sum()
+    count = means.shape[1]
+    return pd.DataFrame(
+        {
+            "study": np.tile(means.index, count),
+            "covariate": np.repeat(means.columns, len(means)),
+            "mean": means.to_numpy(float).ravel("F"),
+            "n": np.tile(size.to_numpy(), count),
+        }
+    )
+
+
+def describe(network: Network) -> str:
+    """The network in one paragraph."""
+    arms, studies, graph = network.arms, network.studies, network.graph
+    size = _total(arms["n"])
+    whole = counted(len(studies), "study", "studies")
+    whole += "" if np.isnan(size) else f" with {counted(size, 'participant')}"
+    pairs = len(graph) * (len(graph) - 1) // 2
+    sentences = [f"The network has {counted(len(graph), 'treatment')} and {whole}."]
+    if pairs > 1:
+        loops = len(nx.cycle_basis(graph))
+        sentences.append(
+            f"Of the {pairs:,} pairs of treatments, {graph.number_of_edges():,} are compared directly, "
+            f"forming {counted(loops, 'independent loop') if loops else 'no loop'}."
+        )
+    if multi_arm := int((arms["study"].value_counts() > 2).sum()):
+        sentences.append(f"{counted(multi_arm, 'study has', 'studies have')} more than two arms.")
+    designs = {"rct": ("is randomised", "are randomised"), "nrs": ("is non-randomised", "are non-randomised")}
+    formats = {
+        name: (f"gives {words}", f"give {words}")
+        for name, words in (
+            ("participants", "participant data"),
+            ("arms", "arm results"),
+            ("contrasts", "contrasts"),
+        )
+    }
+    return " ".join([*sentences, _shares(studies["design"], designs), _shares(studies["format"], formats)])
+
+
+def _shares(values: pd.Series, verbs: dict[str, tuple[str, str]]) -> str:
+    counts = {value: int((values == value).sum()) for value in verbs if (values == value).any()}
+    if len(counts) == 1:
+        one, many = verbs[next(iter(counts))]
+        return f"The study {one}." if len(values) == 1 else f"All studies {many}."
+    parts = [counted(count, *verbs[value]) for value, count in counts.items()]
+    return f"Of the studies, {', '.join(parts[:-1])} and {parts[-1]}."
