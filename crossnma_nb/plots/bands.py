@@ -77,7 +77,7 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
     times = [Scale(0, rows["time"].max() or 1) for rows in studies.values()]
     treatments = list(both["treatment"].unique())
     shared = len({theme.colour(n) for n in range(len(treatments))}) == len(treatments)
-    beneath = 0 if shared else 8 * both.groupby("study")["treatment"].nunique().max()
+    beneath = 0 if shared else 4 + 8 * both.groupby("study")["treatment"].nunique().max()
     panels, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival", beneath)
     for panel, rows in zip(panels, studies.values(), strict=True):
         arms = rows.sort_values("time", kind="stable").groupby("treatment", sort=False)
@@ -88,7 +88,7 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
                 y = panel.bottom + 17 + 8 * position
                 panel.sheet.lines([[(panel.left, y), (panel.left + 6, y)]], colour, 1.5)
                 panel.sheet.text(
-                    panel.left + 8, y, wrap(name, panel.right - panel.left, 6.5, lines=1), size=6.5
+                    panel.left + 8, y, wrap(name, panel.right - panel.left - 4, 6.5, lines=1), size=6.5
                 )
     keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
     keys += [Key("Observed", MUTED), Key("Fitted, with its interval", MUTED, "dashed")]

@@ -22,7 +22,7 @@ _TRACE_ROW = 70
 
 
 def density(draws: ArrayLike) -> tuple[Floats, Floats]:
-    """A binned kernel density over the central 99.8%, reflected so that none spills past a bound such as 0."""
+    """A binned kernel density of the central 99.8%, reflected so that none spills past a bound at 0."""
     values = drawable(draws, log=False)
     if not values.size:
         return np.empty(0), np.empty(0)
@@ -106,7 +106,7 @@ def _filled(panel: Panel, x: ArrayLike, y: ArrayLike) -> None:
 
 
 def prior_posterior(panels: Mapping[str, tuple[ArrayLike, Callable[[Floats], ArrayLike]]]) -> Figure:
-    """Draw each parameter's posterior and prior on one scale, from its draws and its prior density function."""
+    """Draw each posterior and its prior on one scale, from the draws and a prior density function."""
     require_rows(panels)
     curves = [density(values) for values, _ in panels.values()]
     grid, bottom = multiples(list(panels), [Scale.covering(x, margin=0.2) for x, _ in curves], None)

@@ -5,6 +5,7 @@ from io import BytesIO, StringIO
 from math import cos, radians, sin
 from typing import Any
 
+import numpy as np
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_svg import RendererSVG
@@ -30,7 +31,7 @@ class Label(Text):
             renderer.draw_label(self, x, y)
             return
         length = width(self.get_text(), float(self.get_fontsize()), self.get_fontweight() == "bold")
-        shift = renderer.points_to_pixels(length) * _ANCHORS[self.get_horizontalalignment()][1]
+        shift = np.asarray(renderer.points_to_pixels(length)) * _ANCHORS[self.get_horizontalalignment()][1]
         angle = self.get_rotation()
         x, y = x - shift * cos(radians(angle)), y - shift * sin(radians(angle))
         if renderer.flipy():
@@ -64,7 +65,8 @@ class _SvgRenderer(RendererSVG):
 def to_svg(figure: Figure) -> bytes:
     """Draw a figure as a UTF-8 SVG file, whose text can be searched and edited."""
     buffer = StringIO()
-    renderer = _SvgRenderer(*(72 * figure.get_size_inches()), buffer, metadata=_NO_METADATA)
+    across, down = (72 * figure.get_size_inches()).round(2)
+    renderer = _SvgRenderer(across, down, buffer, metadata=_NO_METADATA)
     _draw(figure, renderer, 72)
     renderer.finalize()
     drawing = buffer.getvalue()

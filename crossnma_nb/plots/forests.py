@@ -79,7 +79,9 @@ def rank_intervals(table: pd.DataFrame) -> Figure:
         "Studies": [formatting.count(studies) for studies in ranked["studies"]],
     }
     plan = _Forest.plan(rows, "Rank (1 is best)", False, None, None)
-    return replace(plan, columns=columns, scale=Scale(0.5, len(table) + 0.5, whole=True)).draw(slice(None))
+    return replace(
+        plan, columns=columns, scale=Scale(0.5, max(len(table), table["upper"].max()) + 0.5, whole=True)
+    ).draw(slice(None))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
     counted = (
         len(comparisons) <= _MOST_COUNTED_EDGES and level and _counts(sheet, ends, comparisons["studies"])
     )
-    sheet.dots(*places.T, colour=theme.BLUE, size=diameters)
+    sheet.dots(places[:, 0], places[:, 1], theme.BLUE, size=diameters)
     for name, place, direction, diameter in zip(names, places, directions, diameters, strict=True):
         _name(sheet, name, place + direction * (diameter / 2 + 4), direction, size, level)
     words = f"A circle's area follows the number of {measure}, and a line's width the number of studies"
@@ -122,7 +122,7 @@ def _counts(sheet: Sheet, ends: NDArray[np.float64], studies: pd.Series) -> bool
         if not free.any():
             return False
         placed = np.vstack([placed, options[free][to_lines.min(1, initial=12)[free].argmax()]])
-    sheet.dots(*placed.T, colour=theme.WHITE, size=12)
+    sheet.dots(placed[:, 0], placed[:, 1], theme.WHITE, size=12)
     for (x, y), number in zip(placed, studies, strict=True):
         sheet.text(x, y, count(number), "center", size=SMALL)
     return True

@@ -160,7 +160,8 @@ class _League:
             f"Values {'below' if self.better == 'lower' else 'above'} {self.null:g} favour the row."
         )
         if len(rows) * len(columns) < len(self.names) ** 2:
-            words += f" Rows {rows[0] + 1}–{rows.stop} and columns {columns[0] + 1}–{columns.stop} of {len(self.names)}."
+            words += f" Rows {rows[0] + 1}–{rows.stop} and columns {columns[0] + 1}–{columns.stop}"
+            words += f" of {len(self.names)}."
         return sheet.note(words, 0, size=TEXT, colour=theme.INK) + 4
 
     def _column_names(self, sheet: Sheet, columns: range, pitch: float, top: float) -> float:

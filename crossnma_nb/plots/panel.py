@@ -127,7 +127,7 @@ def multiples(
     ]
     heading = LEADING * size * max(map(len, names)) + 7
     foot = beneath + (6 if isinstance(x, Scale) else 15)
-    height = max(30, min(0.55 * sheet.width / columns, 190, (MAX_HEIGHT - 50) / rows - heading - foot))
+    height = max(30, min(0.5 * sheet.width / columns, 190, (MAX_HEIGHT - 50) / rows - heading - foot))
     step = heading + height + foot
     left = _y_title(sheet, y_title, y, 0, rows * step, height) if y else 6
     pitch = (sheet.width - left + 6) / columns

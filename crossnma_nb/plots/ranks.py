@@ -69,7 +69,7 @@ def outcomes(table: pd.DataFrame) -> Figure:
         scale = Scale(-0.04, 1.04, percent=True)
         panel, bottom = single(scale, scale, f"SUCRA: {table.columns[0]}", f"SUCRA: {table.columns[1]}", 320)
         places = panel.points(table.iloc[:, 0], table.iloc[:, 1])
-        panel.sheet.dots(*places.T, colour=BLUE, size=6)
+        panel.sheet.dots(places[:, 0], places[:, 1], BLUE, size=6)
         if not label_points(panel, places, dict(enumerate(table.index))):
             return panel.sheet.figure(panel.sheet.note("The upper right is better on both outcomes.", bottom))
     return _heat_table(table)

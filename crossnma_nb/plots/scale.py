@@ -28,7 +28,7 @@ class Scale:
     @classmethod
     def covering(cls, *values: ArrayLike | None, log: bool = False, margin: float = 0.05) -> Self:
         """A range that holds all the finite values, with a margin at both ends."""
-        found = drawable(np.concatenate([np.ravel(v) for v in (*values, []) if v is not None]), log)
+        found = drawable(np.concatenate([np.ravel(np.asarray(part, float)) for part in values]), log)
         low, high = (found.min(), found.max()) if found.size else (0.0, 0.0)
         extra = margin * (high - low) if high - low > 1e-9 * abs(high) else max(0.5, 0.05 * abs(high))
         ends = np.array([low - extra, high + extra])

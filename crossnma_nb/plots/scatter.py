@@ -71,8 +71,8 @@ def labelled_scatter(
 ) -> Figure:
     """Finish a panel with points, of which the flagged are marked and named, the outermost first."""
     places, marked, names = panel.points(x, y), np.asarray(flagged, bool), np.asarray(labels, object)
-    panel.sheet.dots(*places[~marked].T, colour=BLUE, alpha=0.75)
-    panel.sheet.dots(*places[marked].T, colour=VERMILION, size=5, shape="D")
+    panel.sheet.dots(places[~marked, 0], places[~marked, 1], BLUE, alpha=0.75)
+    panel.sheet.dots(places[marked, 0], places[marked, 1], VERMILION, size=5, shape="D")
     outermost = np.argsort(-np.linalg.norm(places - np.nanmedian(places, axis=0), axis=1), kind="stable")
     unnamed = label_points(panel, places, {point: names[point] for point in outermost if marked[point]})
     if unnamed:

@@ -96,7 +96,7 @@ class Sheet:
 
     def tiles(self, boxes: ArrayLike, colours: Any) -> None:
         """Fill boxes that each have their own colour."""
-        self._marks.append(PolyCollection(list(np.round(boxes, 2)), facecolors=colours, linewidths=0))
+        self._marks.append(PolyCollection(list(np.asarray(boxes).round(2)), facecolors=colours, linewidths=0))
 
     def dots(
         self,
@@ -108,7 +108,7 @@ class Sheet:
         alpha: float = 1,
     ) -> None:
         """Draw markers, with one artist for each diameter, the largest underneath."""
-        x, y, size = np.broadcast_arrays(np.atleast_1d(x), y, np.round(np.multiply(size, 2)) / 2)
+        x, y, size = np.broadcast_arrays(np.atleast_1d(x), y, (2 * np.asarray(size)).round() / 2)
         for diameter in np.unique(size)[::-1]:
             chosen = size == diameter
             style: dict[str, Any] = {"mfc": colour, "mec": WHITE, "mew": 0.35, "ms": diameter, "alpha": alpha}
@@ -146,7 +146,8 @@ class Sheet:
         height = bottom + 3
         zoom = min(1.0, WIDTH / self.width, MAX_HEIGHT / height)
         inches = (zoom * self.width / 72, zoom * height / 72)
-        figure = Plot(figsize=inches, dpi=150, facecolor=WHITE, frameon=True, layout="none")
+        figure = Plot(figsize=inches, dpi=150, facecolor=WHITE, frameon=True)
+        figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(height, 0))
         axes.set_axis_off()
         for mark in self._marks:

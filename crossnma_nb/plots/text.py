@@ -34,7 +34,10 @@ def families() -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def font(size: float, bold: bool, names: tuple[str, ...]) -> FontProperties:
     """A font with every property given, so that none comes from `rcParams`."""
-    return FontProperties(list(names), "normal", "normal", "bold" if bold else "normal", "normal", size)
+    weight = "bold" if bold else "normal"
+    return FontProperties(
+        list(names), style="normal", variant="normal", weight=weight, stretch="normal", size=size
+    )
 
 
 def families_for(text: str) -> tuple[str, ...]:
@@ -69,7 +72,8 @@ def wrap(text: object, room: float, size: float = TEXT, *, lines: int = 3, bold:
 
     Text that is still too long loses its middle, since names often differ only in a final dose or year.
     """
-    rest, wrapped = one_line(text), []
+    rest = one_line(text)
+    wrapped: list[str] = []
     while rest[_fitting(rest, room, size, bold) :]:
         if len(wrapped) == lines - 1:
             half = (room - size) / 2

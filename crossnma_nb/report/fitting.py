@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crossnma_nb.plots.sheet import even_pages
 from crossnma_nb.plots.text import width
 from crossnma_nb.plots.theme import WIDTH
 
@@ -34,11 +35,11 @@ def fit(columns: list[list[str]], numeric: list[bool]) -> list[Part]:
         if least.sum() <= WIDTH:
             break
     names = [0, 1] if numeric[:3] == [False, False, True] else [0]
-    groups = [list(range(len(columns)))[: len(names)]]
-    for column in range(len(names), len(columns)):
-        if least[groups[-1]].sum() + least[column] > WIDTH and len(groups[-1]) > len(names):
-            groups.append(list(names))
-        groups[-1].append(column)
+    names, rest = names[: len(columns)], list(range(len(names), len(columns)))
+    for most in range(max(len(rest), 1), 0, -1):
+        groups = [names + rest[page] for page in even_pages(len(rest), most)]
+        if all(least[group].sum() <= WIDTH for group in groups):
+            break
     return [Part(group, _shared(least[group], natural[group]), size) for group in groups if group]
 
 

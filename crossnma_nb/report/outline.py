@@ -80,7 +80,8 @@ def render_template(document: model.Document, name: str, **values: Any) -> str:
     folder = None if document.templates is None else Path(document.templates).resolve()
     if folder and not any((folder / "report").glob("report.*")):
         raise InputError(
-            f"No template in {folder}. It should hold report/report.html, report/report.css or report/report.typ."
+            f"No template in {folder}. "
+            "It should hold report/report.html, report/report.css or report/report.typ."
         )
     try:
         return environment(folder).get_template(f"report/{name}").render(**values)
@@ -186,7 +187,8 @@ class _Writer:
         runs = text if isinstance(text, list | tuple) else [text]
         spans: list[Data] = []
         for cited, group in groupby(runs, lambda run: isinstance(run, model.Cite)):
-            spans += self._citations(list(group)) if cited else map(self._run, group)
+            alike = list(group)
+            spans += self._citations(alike) if cited else map(self._run, alike)
         return [span for span in spans if span["text"]]
 
     def _run(self, run: Any) -> Data:

@@ -135,7 +135,7 @@
     [#heading(level: item.level, numbering: number, item.title)#label(item.id)]
   }
   else if item.kind == "paragraph" { parbreak() + spans(item.text) + parbreak() }
-  else if item.kind == "bullets" { list(..item.entries.map(entry => [#spans(entry)])) }
+  else if item.kind == "bullets" { list(tight: false, ..item.entries.map(entry => [#spans(entry)])) }
   else if item.kind == "callout" { show-callout(item) }
   else if item.kind == "table" { show-table(item) }
   else if item.kind == "figure" { show-figure(item) }
