@@ -12,10 +12,11 @@ from crossnma_nb.plots.panel import Panel
 from crossnma_nb.plots.rows import require_rows, split_rows
 from crossnma_nb.plots.scale import Scale, drawable
 from crossnma_nb.plots.sheet import Key, Sheet, box
-from crossnma_nb.plots.text import widest, width, wrap
+from crossnma_nb.plots.text import one_line, widest, width, wrap
 from crossnma_nb.plots.theme import LEADING, MUTED, SMALL, TEXT, WIDTH
 
 _PREDICTED = ["predicted_lower", "predicted_upper"]
+_ESTIMATE = "Estimate (interval)"
 _HEADING = 15
 
 
@@ -26,6 +27,7 @@ def forest(
     log: bool,
     null: float | None,
     favours: tuple[str, str] | None = None,
+    heading: str = _ESTIMATE,
 ) -> Figure:
     """Draw a forest plot on one page, shrinking it if it is long.
 
@@ -43,8 +45,10 @@ def forest(
         The value of no effect, or None for no such line.
     favours
         What values to the left and to the right of `null` mean.
+    heading
+        The title of the column of numbers, such as "Median (95% CrI)".
     """
-    return _Forest.plan(table, axis_label, log, null, favours).draw(slice(None))
+    return _Forest.plan(table, axis_label, log, null, favours, heading).draw(slice(None))
 
 
 def forest_pages(
@@ -54,9 +58,10 @@ def forest_pages(
     log: bool,
     null: float | None,
     favours: tuple[str, str] | None = None,
+    heading: str = _ESTIMATE,
 ) -> list[Figure]:
     """Draw `forest` at full size on as many pages as it needs, all with the same axis and colours."""
-    plan = _Forest.plan(table, axis_label, log, null, favours)
+    plan = _Forest.plan(table, axis_label, log, null, favours, heading)
     rows = plan.rows
     heights = rows["height"] + _HEADING * _changes(rows["group"]) * (rows["group"] != "")
     together = rows["group"] if rows["group"].any() else rows["block"]
@@ -103,6 +108,7 @@ class _Forest:
         log: bool,
         null: float | None,
         favours: tuple[str, str] | None,
+        heading: str = _ESTIMATE,
     ) -> "_Forest":
         require_rows(table.index)
         rows = (
@@ -117,7 +123,7 @@ class _Forest:
         starts = _changes(rows["label"]) | _changes(rows["group"]) | ~_changes(rows["series"])
         rows["block"] = starts.cumsum()
         size = TEXT if len(rows) <= 25 else SMALL
-        columns = _columns(rows)
+        columns = _columns(rows, heading)
         spare = WIDTH - sum(widest([[name, *cells]], size) + 12 for name, cells in columns.items())
         rows["lines"] = [wrap(label, max(70, min(175, spare - 150)), size) for label in rows["label"]]
         sharing = rows.groupby("block")["block"].transform("size")
@@ -191,9 +197,9 @@ def _changes(column: pd.Series) -> pd.Series:
     return column != column.shift()
 
 
-def _columns(rows: pd.DataFrame) -> dict[str, list[str]]:
+def _columns(rows: pd.DataFrame, heading: str) -> dict[str, list[str]]:
     estimates = rows[["median", "lower", "upper"]].to_numpy()
-    columns = {"Estimate (interval)": [formatting.interval(*estimate) for estimate in estimates]}
+    columns = {one_line(heading): [formatting.interval(*estimate) for estimate in estimates]}
     if rows[_PREDICTED].notna().any(axis=None):
         columns["Prediction"] = [formatting.limits(*ends) for ends in rows[_PREDICTED].to_numpy()]
     if rows["note"].any():

@@ -31,17 +31,18 @@ def label_points(panel: Panel, places: NDArray[np.float64], labels: Mapping[int,
         lines = wrap(label, 140, SMALL, lines=2)
         half = np.array([widest([lines], SMALL) / 2 + 1, LEADING * SMALL * len(lines) / 2 + 0.5])
         others = places[np.linalg.norm(places - places[point], axis=1) > 3]
-        for distance, direction in product((5, 14, 24, 38, 56), _DIRECTIONS):
+        for distance, direction in product((5, 10, 16, 26, 38, 56, 80), _DIRECTIONS):
             leader = places[point] + np.arange(3, distance + 1)[:, None] * direction
             spot = np.r_[leader[-1] + np.sign(direction) * half, half]
             # A bare name beside two points would be ambiguous, so it needs more space than one on a leader.
-            unclear = _within(others, np.r_[leader[-1], 6, 6]) if distance == 5 else _crosses(leader, others)
+            bare = distance == 5
+            unclear = _within(others, np.r_[spot[:2], half + 7]) if bare else _crosses(leader, others)
             if unclear or not _is_free(panel, spot, taken, avoided) or any(_within(leader, t) for t in taken):
                 continue
             (left, top), (right, bottom) = spot[:2] - half, spot[:2] + half
             panel.sheet.fill([box(left, top, right, bottom)], theme.WHITE, 0.8)
             panel.sheet.text(spot[0], spot[1], lines, "center", size=SMALL)
-            if distance > 5:
+            if not bare:
                 panel.sheet.lines([leader[[0, -1]]], MUTED, 0.4)
             taken, avoided, named = np.vstack([taken, spot]), np.vstack([avoided, leader]), named + 1
             break

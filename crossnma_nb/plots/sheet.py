@@ -136,7 +136,7 @@ class Sheet:
 
     def note(self, text: str, top: float, *, size: float = SMALL, colour: str = MUTED) -> float:
         """Write a paragraph across the sheet, and return where it ends."""
-        lines = wrap(text, 0.96 * self.width, size, lines=6)  # hinted type in a PNG runs a little wider
+        lines = wrap(text, 0.94 * self.width, size, lines=6)  # hinted type in a PNG runs a little wider
         height = LEADING * size * len(lines) + 3
         self.text(2, top + height / 2, lines, size=size, colour=colour)
         return top + height

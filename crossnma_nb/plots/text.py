@@ -36,7 +36,7 @@ def font(size: float, bold: bool, names: tuple[str, ...]) -> FontProperties:
     """A font with every property given, so that none comes from `rcParams`."""
     weight = "bold" if bold else "normal"
     return FontProperties(
-        list(names), style="normal", variant="normal", weight=weight, stretch="normal", size=size
+        family=list(names), style="normal", variant="normal", weight=weight, stretch="normal", size=size
     )
 
 

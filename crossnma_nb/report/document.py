@@ -13,7 +13,7 @@ from typing import Any, Literal
 import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
-from crossnma_nb.errors import refuse
+from crossnma_nb.errors import InputError, refuse
 from crossnma_nb.plots import to_svg
 
 
@@ -139,6 +139,10 @@ class Figure:
     caption: Text
     drawing: Drawing | Sequence[Drawing]
     alt: str
+
+    def __post_init__(self) -> None:
+        if not self.pages:
+            raise InputError(f"The figure '{self.id}' has no drawing.")
 
     @property
     def pages(self) -> list[Drawing]:

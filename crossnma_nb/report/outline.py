@@ -4,6 +4,7 @@ A block is a dictionary with a `kind`. Text is a list of spans, each with `text`
 "strong", "emphasis", "code" or "link") and, for a link, the id of its `target`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -113,7 +114,7 @@ def _numbered(
 
 
 def _span(text: object, style: str = "plain", target: str = "") -> Data:
-    return {"text": plain(text), "style": style, "target": target}
+    return {"text": plain(text).replace("\t", " "), "style": style, "target": target}
 
 
 class _Writer:
@@ -195,7 +196,8 @@ class _Writer:
         if isinstance(run, model.Ref):
             if run.target not in self.labels:
                 raise InputError(f"The report refers to '{run.target}', but none of its parts has that id.")
-            return _span(run.text or self.labels[run.target], "link", _anchor(run.target))
+            label = re.sub(r" (?=\d)", "\u00a0", self.labels[run.target])  # a number stays with its word
+            return _span(run.text or label, "link", _anchor(run.target))
         return _span(run.text, _STYLES[type(run)]) if type(run) in _STYLES else _span(run)
 
     def _citations(self, works: list[Any]) -> list[Data]:

@@ -138,6 +138,7 @@ class _Writer:
             across = page["width"] * min(1, WIDTH / page["width"], MAX_HEIGHT / page["height"])
             shape = paragraph.add_run().add_picture(BytesIO(to_png(drawing, 300)), width=Pt(across))
             shape._inline.docPr.set("descr", block["alt"])
+            shape._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would add a margin
             self._caption(block, continued=position > 0)
 
     def table(self, block: Data) -> None:
@@ -155,6 +156,9 @@ class _Writer:
                     [block["numeric"][n] for n in part["columns"]],
                     part["size"],
                 )
+            if len(block["rows"]) <= 10:  # a short table stays on one page
+                for paragraph in table._tbl.xpath("w:tr[position() < last()]//w:p"):
+                    paragraph.get_or_add_pPr().keepNext_val = True
             add(table.rows[0]._tr.get_or_add_trPr(), "tblHeader")
         self._spans(self.file.add_paragraph(style="Table Note"), block["footnote"])
 
