@@ -11,6 +11,8 @@ fit_consistency <- function(job, model, sampling) {
   )
 }
 
+# gemtc drops the third arm of a trial that holds the split pair, and multinma keeps it, so their
+# estimates differ for comparisons in multi-arm trials.
 fit_splits <- function(model, sampling) {
   fits <- do.call(mtc.nodesplit, c(model, sampling))
   splits <- lapply(unname(fits[names(fits) != "consistency"]), function(fit) {

@@ -32,7 +32,7 @@ _LENGTHS = {
     "cattle": _SMALL,
     "smoking": _SMALL,
     "smoking_splits": {"gemtc": (500, 10_000), "multinma": (150, 750)},
-    "thrombolytics_splits": {"gemtc": (500, 4_000), "multinma": (150, 600)},
+    "thrombolytics_splits": {"gemtc": (300, 2_700), "multinma": (150, 600)},
     "cipriani2009": {
         "crossnma": (2_000, 35_000),
         "gemtc": (2_000, 20_000),
