@@ -1,0 +1,1 @@
+"""Summarise the studies, sample in JAGS, restore the exact likelihood, and continue until converged."""

@@ -1,0 +1,1 @@
+"""Options, priors and likelihood families, and the design matrices that they make of a network."""

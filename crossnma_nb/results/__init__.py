@@ -1,0 +1,1 @@
+"""What a fit says: effects, leagues, ranks, absolute effects, deviance and diagnostics."""

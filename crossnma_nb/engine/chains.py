@@ -1,0 +1,125 @@
+"""One stretch of one chain: the unit of work that a worker process is sent.
+
+A stretch carries its own seed and starting state, so its draws do not depend on who runs it, or when.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from crossnma_nb.engine.correction import correct, in_blocks
+from crossnma_nb.engine.jags import Nodes, run_chain
+from crossnma_nb.engine.program import Program
+from crossnma_nb.engine.stacks import Stack
+from crossnma_nb.model.families import Array
+
+BLOCK_NUMBERS = 4_000_000  # bounds the memory that the studies' own coefficients take
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedMean:
+    """A mean over draws that can be merged with another, so that the draws need not be kept."""
+
+    log_total: float
+    mean: Array
+
+    @classmethod
+    def of(cls, values: Array, log_weight: Array) -> Self:
+        weight = np.exp(log_weight - log_weight.max())
+        return cls(
+            float(log_weight.max() + np.log(weight.sum())),
+            values @ (weight / weight.sum()).astype(values.dtype),
+        )
+
+    def __add__(self, other: Self) -> Self:
+        log_total = float(np.logaddexp(self.log_total, other.log_total))
+        share = float(np.exp(other.log_total - log_total))
+        return type(self)(log_total, self.mean + share * (other.mean - self.mean))
+
+
+Means = dict[str | tuple[str, int], WeightedMean]
+
+
+def merged(means: Sequence[Means]) -> Means:
+    return {name: reduce(WeightedMean.__add__, (part[name] for part in means)) for name in means[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Draws run along the last axis."""
+
+    draws: dict[str | int, Array]  # "log_weight", "theta", "spread", and kept studies by their position
+    means: Means  # "share", and by stack its "log_likelihood" and "fitted" values
+    state: Nodes
+
+
+def run_stretch(
+    program: Program,
+    stacks: Sequence[Stack],
+    start: Nodes,
+    seed: Sequence[int],
+    width: int,
+    warm_up: int,
+    draws: int,
+    thin: int,
+) -> Stretch:
+    """Sample, then weigh. Only the first `width` elements of theta are kept."""
+    rng = np.random.default_rng(seed)
+    nodes, state = run_chain(
+        program.code,
+        program.data,
+        start,
+        program.monitors,
+        seed=jags_seed(rng),
+        warm_up=warm_up,
+        draws=draws,
+        thin=thin,
+    )
+    coefficients = sum(len(stack.members) * stack.size for stack in stacks)
+    blocks = [
+        _corrected(stacks, block, rng) for block in in_blocks(nodes, max(32, BLOCK_NUMBERS // coefficients))
+    ]
+    kept = joined([block for block, _ in blocks])
+    kept |= {"theta": nodes["theta"][:width], "spread": nodes.get("spread", np.empty((0, draws)))}
+    return Stretch(kept, merged([means for _, means in blocks]), state)
+
+
+def joined(parts: Sequence[dict[str | int, Array]]) -> dict[str | int, Array]:
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+def jags_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(1, 2**31 - 1))
+
+
+def _corrected(
+    stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator
+) -> tuple[dict[str | int, Array], Means]:
+    corrections = correct(stacks, nodes, rng)
+    log_weight = np.sum([weights.sum(axis=0) for weights, _, _ in corrections], axis=0)
+    draws: dict[str | int, Array] = {"log_weight": log_weight}
+    means: Means = {"share": WeightedMean.of(nodes["share"], log_weight)} if "share" in nodes else {}
+    for position, (stack, (_, coefficients, log_likelihood)) in enumerate(
+        zip(stacks, corrections, strict=True)
+    ):
+        means["log_likelihood", position] = WeightedMean.of(log_likelihood, log_weight)
+        means["fitted", position] = _mean_fitted(stack, coefficients, log_weight)
+        if stack.keep_draws:
+            draws |= dict(zip(stack.members.tolist(), coefficients, strict=True))
+    return draws, means
+
+
+def _mean_fitted(stack: Stack, coefficients: Array, log_weight: Array) -> WeightedMean:
+    """Fitted values serve pD alone, so many rows make do with a part of the draws."""
+    rows = stack.rows
+    stride = 1 if rows.offset.shape[1] < 64 else max(8, len(log_weight) // 256)
+    parts = [
+        WeightedMean.of(rows.family.inverse(eta), log_weight[::stride])
+        for _, eta in rows.predictors(coefficients[..., ::stride])
+    ]
+    return WeightedMean(
+        parts[0].log_total + np.log(stride), np.concatenate([part.mean for part in parts], axis=1)
+    )

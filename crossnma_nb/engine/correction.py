@@ -1,0 +1,163 @@
+"""Importance weights that turn draws under the summaries into draws under the exact likelihood."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.program import exact_stacks
+from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Rule, Stack
+from crossnma_nb.model.design import CACHE_SIZE
+from crossnma_nb.model.families import Array
+
+LOGISTIC_SCALE = 0.6  # a little wider than a standard normal, with tails heavy enough for one event
+
+
+@cache
+def _lattice(points: int, dimensions: int) -> Array:
+    """The most even rank-1 Korobov lattice, by its worst-case error on smooth periodic functions."""
+    powers = np.array([[pow(a, k, points) for k in range(dimensions)] for a in range(1, points)])
+    lattices = powers[:, :, None] * np.arange(points) % points / points
+    errors = np.prod(1 + 6 * (lattices**2 - lattices + 1 / 6), axis=1).mean(axis=1)
+    return lattices[np.argmin(errors.round(12))]
+
+
+def _standard_points(
+    rule: Rule, shape: tuple[int, int, int], rng: np.random.Generator
+) -> tuple[Array, Array | float]:
+    """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
+    studies, dimensions, draws = shape
+    if not rule.heavy:
+        normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws))
+        return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
+    uniform = rng.random((studies, dimensions, 1, draws)) + _lattice(rule.points, dimensions)[:, :, None]
+    uniform -= np.floor(uniform)
+    np.clip(uniform, 1e-15, 1 - 1e-15, out=uniform)
+    lower, upper = np.log(uniform), np.log(1 - uniform)
+    points = LOGISTIC_SCALE * (lower - upper)
+    return points, -np.sum(points * points / 2 + lower + upper, axis=1)
+
+
+def _expected(stack: Stack, nodes: Nodes) -> Array:
+    """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
+    theta = nodes["theta"][:-1]
+    total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
+    for term, link in stack.links.items():
+        part = (link @ theta).reshape(total.shape)
+        total += part if term == "plain" else part * nodes[term][stack.members, None]
+    return total
+
+
+def study_variance(nodes: Nodes, studies: np.ndarray) -> Array:
+    """The variance of these studies' random effects: (studies or 1, draws)."""
+    variance = nodes.get("variance", np.zeros((1, nodes["theta"].shape[1])))
+    return variance if len(variance) == 1 else variance[studies]
+
+
+def propose(
+    stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator
+) -> tuple[Array, Array, Array | float]:
+    """Each study's coefficients given each draw, under its summary: (studies, coefficients, points, draws).
+
+    Also gives their prior expectations, and the log weights of the points.
+    """
+    summary, free, effects = stack.summary, stack.free, stack.effects
+    expected = _expected(stack, nodes)
+    studies, _, draws = expected.shape
+    standard, log_weight = _standard_points(rule, (studies, free + effects, draws), rng)
+    linked = expected[:, free:]
+    if effects:
+        variance, eigenvalues = (
+            study_variance(nodes, stack.members)[:, None],
+            summary.eigenvalues[:, :effects, None],
+        )
+        left = variance / (1 + variance * eigenvalues)
+        gap = summary.y[:, :effects, None] - summary.whiten[:, :effects] @ linked
+        linked = linked + summary.directions @ (left * np.sqrt(eigenvalues) * gap)
+        standard[:, free:] *= np.sqrt(left)[:, :, None]
+    centre = np.concatenate([summary.free_base[..., None] - summary.free_gain @ linked, linked], axis=1)
+    root = np.zeros((studies, stack.size, free + effects))
+    root[:, :free, :free], root[:, free:, free:] = summary.free_root, summary.directions
+    root[:, :free, free:] = -summary.free_gain @ summary.directions
+    points = (root @ standard.reshape(studies, free + effects, rule.points * draws)).reshape(
+        studies, -1, rule.points, draws
+    )
+    points += centre[:, :, None]
+    return points, expected, log_weight
+
+
+def _weigh_block(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    points, expected, log_weight = propose(stack, nodes, stack.rule, rng)
+    studies, size, count, draws = points.shape
+    flat, summary = points.reshape(studies, size, -1), stack.summary
+    exact = stack.rows.log_likelihood(flat).reshape(studies, count, draws)
+    if stack.rule == UNWEIGHTED:
+        return np.zeros((studies, draws)), flat, exact[:, 0]
+    step = flat - summary.centre[..., None]
+    pull = summary.information / 2 @ step
+    pull -= summary.slope[..., None]
+    log_weight = log_weight + exact + np.einsum("sck,sck->sk", step, pull).reshape(exact.shape)
+    if expected[:, : stack.free].any():  # the summary held these priors without their links
+        moved, from_mean = (
+            expected[:, : stack.free, None],
+            points[:, : stack.free] - stack.free_mean[..., None, None],
+        )
+        log_weight += np.sum(stack.free_precision[..., None, None] * moved * (from_mean - moved / 2), axis=1)
+    # Average over the points, and keep one of them in proportion to its weight.
+    highest = log_weight.max(axis=1)
+    running = np.exp(log_weight - highest[:, None])
+    for point in range(1, count):
+        running[:, point] += running[:, point - 1]
+    kept = np.sum(running[:, :-1] < (rng.random((studies, draws)) * running[:, -1])[:, None], axis=1)
+    column = (kept * draws + np.arange(draws))[:, None]
+    return (
+        highest + np.log(running[:, -1]),
+        np.take_along_axis(flat, column, axis=2),
+        np.take_along_axis(exact.reshape(studies, 1, -1), column, axis=2)[:, 0],
+    )
+
+
+def in_blocks(nodes: Nodes, length: int) -> list[Nodes]:
+    starts = range(0, nodes["theta"].shape[1], length)
+    return [{name: values[:, start : start + length] for name, values in nodes.items()} for start in starts]
+
+
+def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
+    per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.rows.offset.shape[1], 200))
+    parts = [_weigh_block(stack, block, rng) for block in in_blocks(nodes, max(32, CACHE_SIZE // per_draw))]
+    log_weight, coefficients, log_likelihood = (
+        np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
+    )
+    return log_weight, coefficients, log_likelihood
+
+
+def correct(
+    stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator
+) -> list[tuple[Array, Array, Array]]:
+    """`weigh` for every stack. Exact studies have no weight, and take their coefficients from JAGS."""
+    found, start = {}, 0
+    for stack in exact_stacks(stacks):
+        stop = start + len(stack.members) * stack.size
+        coefficients = nodes["own"][start:stop].reshape(len(stack.members), stack.size, -1)
+        log_likelihood = stack.rows.log_likelihood(coefficients)
+        found[stack], start = (np.zeros_like(log_likelihood), coefficients, log_likelihood), stop
+    return [found[stack] if stack.rule == EXACT else weigh(stack, nodes, rng) for stack in stacks]
+
+
+def normalised(log_weight: Array) -> Array:
+    """Weights with a mean of 1 along the last axis."""
+    weight = np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
+    return weight / weight.mean(axis=-1, keepdims=True)
+
+
+def efficiency(log_weight: Array) -> float:
+    """The share of the draws that the weights leave effective."""
+    return float(1 / np.mean(normalised(log_weight) ** 2))
+
+
+def resample(log_weight: Array, offset: float) -> np.ndarray:
+    """Systematic, and in order, so that repeats stay together and the chain's ESS shows the loss."""
+    positions = np.searchsorted(np.cumsum(normalised(log_weight)), np.arange(len(log_weight)) + offset)
+    return np.minimum(positions, len(log_weight) - 1)

@@ -1,0 +1,34 @@
+"""Rough costs in microseconds. Work is shared out by these fixed rules and never by the clock, so that a seed
+gives the same draws on any machine."""
+
+from collections.abc import Sequence
+
+from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.model.design import Design
+
+MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
+
+
+def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
+    """One iteration of JAGS."""
+    has_factors = design.bias or design.studies[0].level is not None
+    per_row = (0.45 if design.shared.spreads else 0.15) * (3 if has_factors else 1)
+    pooled = sum(isinstance(prior, int) for prior in design.shared.priors)
+    total = 3 + 0.2 * design.width + 2.0 * pooled
+    for stack in stacks:
+        if stack.rule == EXACT:
+            total += stack.rows.offset.size * (1 + stack.size)
+        else:
+            total += per_row * len(stack.members) * (stack.size - stack.free) * (2 if pooled else 1)
+    return total
+
+
+def point_cost(stack: Stack) -> float:
+    """One point of one study's weight."""
+    lines = stack.rows.offset.shape[1]
+    return 0.025 * stack.size + lines * (0.004 if lines >= 64 and stack.rows.points == 1 else 0.015)
+
+
+def correction_cost(stacks: Sequence[Stack]) -> float:
+    """Weighing one draw."""
+    return sum(len(stack.members) * (stack.rule.points + 0.5) * point_cost(stack) for stack in stacks)

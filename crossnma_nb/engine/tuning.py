@@ -1,0 +1,218 @@
+"""Short pilot runs that decide how each study is treated: summarised, how finely weighted, or exact."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossnma_nb.engine import jags
+from crossnma_nb.engine.chains import jags_seed
+from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, point_cost
+from crossnma_nb.engine.diagnostics import bulk_ess
+from crossnma_nb.engine.influence import fragile_studies, uninformed_directions
+from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.program import Program, free_starts, spread_starts, theta_starts, write_program
+from crossnma_nb.engine.stacks import EXACT, FINER, UNWEIGHTED, Stack, stack_studies
+from crossnma_nb.errors import InputError
+from crossnma_nb.model.design import Design
+from crossnma_nb.model.families import Array
+from crossnma_nb.model.options import Sampling
+
+PILOT_DRAWS = 400
+GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
+POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How a design will be sampled."""
+
+    program: Program
+    stacks: list[Stack]
+    starts: list[Nodes]  # by chain
+    warm_up: int
+    thin: int
+    ess_per_draw: float  # as far as the pilot can tell
+    draw_cost: float  # microseconds, by the fixed rules of `costs`
+    restart_cost: float
+    uninformed: Array  # (theta, directions) that the data say nothing about
+    jags_version: str
+
+    @property
+    def exact_studies(self) -> list[int]:
+        return sorted(int(study) for stack in self.stacks if stack.rule == EXACT for study in stack.members)
+
+
+def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
+    """Each level of `strictness` makes more of the worst studies exact, for when a full run had poor weights."""
+    pilot = _Pilot(design, np.random.default_rng([sampling.seed, strictness]))
+    pilot.run()
+    pilot.refine()
+    uninformed = uninformed_directions(design, pilot.stacks, pilot.nodes)
+    if sampling.likelihood == "exact":
+        if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
+            raise InputError(
+                f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
+                f"{lines:,}. Use 'auto', which gives the same posterior."
+            )
+        pilot.make_exact(np.arange(len(design.studies)))
+    else:
+        pilot.make_exact(fragile_studies(design, pilot.stacks, pilot.nodes))
+        for _ in range(strictness):
+            pilot.make_exact(pilot.worst_studies())
+        while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies()):
+            pass
+    return pilot.plan(sampling.chains, uninformed)
+
+
+class _Pilot:
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        self.design, self.rng = design, rng
+        self.stacks = stack_studies(design)
+        self.state = spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
+        self.nodes: Nodes = {}
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether JAGS draws theta in one exact step, and so needs little warm-up."""
+        is_linear = self.design.bias is None and self.design.studies[0].level is None
+        return is_linear and all(stack.rule != EXACT for stack in self.stacks)
+
+    @property
+    def warm_up(self) -> int:
+        return 100 if self.is_simple else 400
+
+    def run(self) -> None:
+        self.program = write_program(self.design, self.stacks)
+        start = self.state | self._start(0.0) if self.nodes else self.state | self._level_starts()
+        self.nodes, self.state = jags.run_chain(
+            self.program.code,
+            self.program.data,
+            start,
+            self.program.monitors,
+            seed=jags_seed(self.rng),
+            warm_up=self.warm_up,
+            draws=PILOT_DRAWS,
+            thin=1,
+        )
+        self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
+        self._measure()
+
+    def _level_starts(self) -> Nodes:
+        """A product of two unknowns can trap a chain that starts far off, so levels start at their data."""
+        theta = np.array([getattr(prior, "mean", 0.0) for prior in self.design.shared.priors])
+        for stack in self.stacks:
+            for study, centre in zip(
+                (self.design.studies[j] for j in stack.members), stack.summary.centre, strict=True
+            ):
+                if study.level is not None:
+                    theta[study.level] = centre[study.coefficients.index("intercept[0]")]
+        return theta_starts(self.design, theta)
+
+    def _measure(self) -> None:
+        """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
+        stride = int(np.clip(correction_cost(self.stacks) * PILOT_DRAWS // 100_000, 1, 4))
+        nodes = {name: values[:, ::stride] for name, values in self.nodes.items()}
+        light = [replace(stack, rows=stack.rows.lightened()) for stack in self.stacks]
+        pending = [
+            (stack, found[0])
+            for stack, found in zip(self.stacks, correct(light, nodes, self.rng), strict=True)
+        ]
+        budget = iteration_cost(self.design, self.stacks) + correction_cost(self.stacks)
+        self.stacks, self.log_weights = [], np.zeros((len(self.design.studies), nodes["theta"].shape[1]))
+        while pending:
+            stack, log_weight = pending.pop(0)
+            finer = FINER.get(stack.rule, stack.rule)
+            price = 1.5 * (finer.points - stack.rule.points) * point_cost(stack) / budget
+            noisy = (finer != stack.rule) & (log_weight.var(axis=1) > price)
+            if noisy.any():  # only what differs between two tries is noise
+                noisy &= np.var(weigh(stack, nodes, self.rng)[0] - log_weight, axis=1) / 2 > price
+            for part in stack.split(noisy, finer):
+                if part.rule == stack.rule:
+                    self.stacks.append(part)
+                    self.log_weights[part.members] = log_weight[~noisy]
+                else:
+                    pending.append((part, weigh(part, nodes, self.rng)[0]))
+        self.efficiency = efficiency(self.log_weights.sum(axis=0))
+
+    def refine(self) -> None:
+        """Fit the summaries again where the network has put each study, while that is likely to pay."""
+        integrated = any(stack.rows.points > 1 for stack in self.stacks)
+        for step in range(6):
+            before = self.efficiency
+            if before >= GOOD_EFFICIENCY and not (integrated and step == 0):
+                return
+            self.stacks = [self._refined(stack) for stack in self.stacks]
+            self.run()
+            if step > 0 and POOR_EFFICIENCY < self.efficiency < 1.1 * before:
+                return
+
+    def _refined(self, stack: Stack) -> Stack:
+        draws = propose(stack, self.nodes, UNWEIGHTED, self.rng)[0][:, :, 0]
+        mean = draws.mean(axis=2)
+        draws -= mean[..., None]
+        return stack.refined(mean, draws @ draws.swapaxes(1, 2) / draws.shape[2])
+
+    def worst_studies(self) -> np.ndarray:
+        """The fewest studies that make up half the variance of the log weights."""
+        variance = self.log_weights.var(axis=1)
+        order = np.argsort(-variance, kind="stable")
+        before = np.cumsum(variance[order]) - variance[order]
+        return order[(before < variance.sum() / 2) & (variance[order] > 0)]
+
+    def make_exact(self, studies: np.ndarray) -> bool:
+        """Returns whether it could: JAGS cannot hold any number of rows."""
+        moved = [
+            part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)
+        ]
+        if not len(studies) or sum(s.rows.offset.size for s in moved if s.rule == EXACT) > MOST_EXACT_LINES:
+            return False
+        self.stacks = moved
+        self.run()
+        return True
+
+    def _start(self, dispersion: float) -> Nodes:
+        """A state about the pilot's posterior, `dispersion` times as widely spread."""
+        theta = self.nodes["theta"][:-1]
+        middle = np.median(theta, axis=1)
+        # Bounded, so that a coefficient which the data leave to its vague prior cannot start in overflow.
+        away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - middle)
+        if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
+            away /= max(1.0, np.abs(away).max() / 2)
+        return theta_starts(self.design, middle + away) | free_starts(self.stacks)
+
+    def plan(self, chains: int, uninformed: Array) -> Plan:
+        spreads = self.nodes.get("spread", np.empty((0, PILOT_DRAWS)))
+        starts = []
+        for _ in range(chains):
+            start = self._start(2.0)
+            start |= spread_starts(
+                self.design, np.median(spreads, axis=1) * self.rng.lognormal(0, 1, len(spreads))
+            )
+            if self.design.bias and self.design.bias.indicator:
+                start["share"] = self.rng.integers(2, size=len(self.design.studies)).astype(float)
+            starts.append(start)
+        watched = [*spreads, *self.nodes["theta"][: 1 if self.is_simple else -1][:12]]
+        mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
+        stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in self.stacks]
+        iteration, afterwards = (
+            iteration_cost(self.design, stacks),
+            correction_cost(stacks) + 0.15 * self.design.width,
+        )
+        # Where weighing a draw costs more than making it, weigh only draws that are nearly independent.
+        thins = np.arange(1, 21)
+        lag = ((1 - mixing) / (1 + mixing)) ** thins
+        draws_per_ess = (1 + lag) / (1 - lag) + 1 / self.efficiency - 1
+        best = int(np.argmin((thins * iteration + afterwards) * draws_per_ess))
+        return Plan(
+            program=self.program,
+            stacks=stacks,
+            starts=starts,
+            warm_up=self.warm_up,
+            thin=int(thins[best]),
+            ess_per_draw=float(1 / draws_per_ess[best]),
+            draw_cost=float(thins[best] * iteration + afterwards),
+            restart_cost=400 * iteration,
+            uninformed=uninformed,
+            jags_version=jags.version(),
+        )

@@ -1,0 +1,196 @@
+"""The one form that every model takes.
+
+Each study has a few coefficients of its own, and rows that depend on those alone. Its first coefficients are
+*free*, with independent priors. The rest are *linked*: sums of the shared coefficients, theta, plus random effects.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal, Self
+
+import numpy as np
+from scipy import sparse
+
+from crossnma_nb.model.distributions import Beta, Distribution, Normal
+from crossnma_nb.model.families import LOGIT, POISSON, Array, Family
+
+Combination = dict[int, float]  # position in theta -> weight
+
+# What multiplies a link, study by study: 1; the multiplicative bias; the share of additive bias that the study
+# has; its centred baseline level.
+Term = Literal["plain", "scale", "share", "level"]
+
+CACHE_SIZE = 60_000  # numbers per block, so that each pass over rows stays in the processor's cache
+
+
+def combine(*weighted: tuple[float, Combination]) -> Combination:
+    total: Combination = {}
+    for factor, combination in weighted:
+        for position, weight in combination.items():
+            total[position] = total.get(position, 0.0) + factor * weight
+    return {position: weight for position, weight in total.items() if weight}
+
+
+def as_matrix(combinations: Sequence[Combination], width: int) -> sparse.csr_array:
+    starts = np.cumsum([0, *map(len, combinations)])
+    positions = np.array([position for row in combinations for position in row], dtype=int)
+    weights = np.array([weight for row in combinations for weight in row.values()], dtype=float)
+    return sparse.csr_array((weights, positions, starts), shape=(len(combinations), width))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The likelihood of one study or, with a leading axis on every array, of a stack of like studies.
+
+    A row that is integrated over covariates has `points` consecutive lines in `matrix` and `offset`.
+    `residual` is (participants, residual sum of squares) where normal rows estimate their variance.
+    """
+
+    family: Family
+    y: Array
+    size: Array
+    matrix: Array
+    offset: Array
+    points: int = 1
+    residual: Array | None = None
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        first = parts[0]
+        arrays = [entry.name for entry in fields(cls) if isinstance(getattr(first, entry.name), np.ndarray)]
+        if len(parts) == 1:
+            return replace(first, **{name: getattr(first, name)[None] for name in arrays})
+        return replace(first, **{name: np.stack([getattr(part, name) for part in parts]) for name in arrays})
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.family.distribution == "normal" and self.residual is None
+
+    def lightened(self) -> Self:
+        """Many small rows in single precision: four times as fast, and right to 0.01 in a million rows."""
+        many_small = self.y.shape[-1] >= 64 and self.size.max() <= 1000 and self.y.max() <= 1000
+        if not (many_small and self.points == 1 and self.family in (LOGIT, POISSON)):
+            return self
+        arrays = ("y", "size", "matrix", "offset")
+        return replace(self, **{name: getattr(self, name).astype(np.float32) for name in arrays})  # type: ignore[arg-type]
+
+    def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
+        """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
+        studies, _, draws = coefficients.shape
+        coefficients = coefficients.astype(self.matrix.dtype, copy=False)
+        step = max(4, CACHE_SIZE // (studies * draws * self.points))
+        has_offset = self.offset.any()
+        for start in range(0, self.y.shape[-1], step):
+            lines = slice(start * self.points, (start + step) * self.points)
+            eta = self.matrix[:, lines] @ coefficients
+            if has_offset:
+                eta += self.offset[:, lines, None]
+            if self.points > 1:
+                eta = self.link(
+                    self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2)
+                )
+            yield slice(start, start + step), eta
+
+    def link(self, fitted: Array) -> Array:
+        """The link of fitted values, kept finite where rounding has put them on a bound."""
+        if self.family.distribution != "normal":
+            fitted = np.clip(fitted, 1e-300, 1 - 1e-15 if self.family.distribution == "binomial" else None)
+        return self.family.link(fitted)
+
+    def log_likelihood(self, coefficients: Array) -> Array:
+        """(studies, coefficients, draws) -> (studies, draws)."""
+        return self.log_likelihood_at(self.predictors(coefficients))
+
+    def log_likelihood_at(self, predictors: Iterator[tuple[slice, Array]]) -> Array:
+        total = np.zeros(1)
+        for block, eta in predictors:
+            event_term, size_term = self.family.terms(eta)
+            total = (
+                total + (self.y[:, None, block] @ event_term - self.size[:, None, block] @ size_term)[:, 0]
+            )
+        if self.residual is None:
+            return total
+        participants, squares = self.residual.T[..., None]
+        return (
+            -participants / 2 * np.log(squares - 2 * total)
+        )  # the variance integrated out under a 1/sigma prior
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """One study's place in the model."""
+
+    label: str
+    rows: Rows
+    coefficients: tuple[str, ...]  # their names; the free ones first
+    free_priors: tuple[Normal, ...]
+    links: dict[
+        Term, list[Combination]
+    ]  # a combination for each coefficient; for a free one, it shifts the prior
+    loadings: (
+        Array  # (linked coefficients, random effects): times the SD and standard normals, the random effects
+    )
+    saturated: float  # the log likelihood at which the residual deviance is 0
+    data_points: int
+    fewest_events: float = np.inf  # in any arm, or non-events if fewer: how far from normal the likelihood is
+    hidden_parameters: float = 0.0  # those integrated out of the likelihood, which pD must count
+    level: int | None = None  # the position in theta of its baseline level, under baseline-risk regression
+    keep_draws: bool = False
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A standard deviation to be estimated. `unit` turns it into the units of theta."""
+
+    name: str
+    prior: Distribution
+    typical: float  # where chains start
+    unit: float = 1.0
+
+
+@dataclass
+class Shared:
+    """Theta, the coefficients that studies share, with their priors and the SDs of the model."""
+
+    priors: list[Normal | int] = field(default_factory=list)  # an integer: normal around 0 with that spread
+    spreads: list[Spread] = field(default_factory=list)
+    prior_rows: list[tuple[Combination, float]] = field(default_factory=list)  # each normal(value, 1)
+    vague_rows: int = 0  # how many of those, from the first, are priors of effects and not evidence
+
+    def add(self, prior: Normal | int, unit: float = 1.0) -> Combination:
+        """A new coefficient. Theta holds it times `unit`, so that theta's scale is that of the outcome."""
+        self.priors.append(Normal(prior.mean * unit, prior.sd * unit) if isinstance(prior, Normal) else prior)
+        return {len(self.priors) - 1: 1 / unit}
+
+    def add_spread(self, spread: Spread) -> int:
+        self.spreads.append(spread)
+        return len(self.spreads) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class BiasStructure:
+    """How bias sets each study's terms and variance. Lists run over studies; integers are spreads."""
+
+    probabilities: list[Beta]
+    covariate: Array | None  # standardised; it replaces `probabilities`
+    log_odds: tuple[Combination, Combination] | None  # intercept and slope on that covariate
+    indicator: bool  # a study is biased or not; otherwise it has the share of bias that is its probability
+    log_ratio: list[Combination] | None
+    log_ratio_spread: int | None
+    spread: int | None
+    weight: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A whole model, ready to sample."""
+
+    studies: list[Study]
+    shared: Shared
+    heterogeneity: int | None  # tau's place among the spreads
+    bias: BiasStructure | None = None
+    level_centre: float = 0.0
+
+    @property
+    def width(self) -> int:
+        return len(self.shared.priors)
