@@ -5,7 +5,9 @@ mentions a multi-arm study's arms several times.
 """
 
 from collections.abc import Iterator
+from math import comb
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -143,19 +145,20 @@ def _pair_problems(mentions: pd.DataFrame) -> Iterator[tuple[int, str]]:
         for row, pair in rows.items():
             if (first := seen.setdefault(frozenset(pair), row)) != row:
                 yield row, f"it repeats the pair of row {first}, which would count it twice. Delete one row."
-        labels = {arm: label for pair in rows.values() for arm, label in pair.items()}
-        # Two arms may share a treatment only if every pair is there to show that they are two.
-        if len(seen) < len(labels) * (len(labels) - 1) // 2:
-            arm_of: dict[str, int] = {}
-            for row, pair in rows.items():
-                for label in [label for arm, label in pair.items() if arm_of.setdefault(label, arm) != arm]:
-                    yield (
-                        row,
-                        (
-                            f"the results of {label} differ from those in the study's other rows. Give each arm's "
-                            "whole results in every row, and different studies different names."
-                        ),
-                    )
+        # Every pair being there shows that the arms are one study's, even if two share a treatment.
+        if len(seen) < comb(len(frozenset().union(*seen)), 2):
+            yield from _mismatched_pairs(rows)
+
+
+def _mismatched_pairs(rows: dict[int, dict[int, str]]) -> Iterator[tuple[int, str]]:
+    remedy = "Give each arm's whole results in every row, and different studies different names."
+    if not nx.is_connected(nx.Graph([(row, label) for row, pair in rows.items() for label in pair.values()])):
+        yield max(rows), f"some of the study's pairs share no arm with the others. {remedy}"
+    arm_of: dict[str, int] = {}
+    for row, pair in rows.items():
+        for arm, label in pair.items():
+            if arm_of.setdefault(label, arm) != arm:
+                yield row, f"the results of {label} differ from those in the study's other rows. {remedy}"
 
 
 def _check_repeats(sheet: Sheet, arms: pd.DataFrame) -> None:

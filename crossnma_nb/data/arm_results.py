@@ -87,7 +87,8 @@ def check_results(sheet: Sheet, arms: pd.DataFrame, measure: Measure) -> pd.Data
     mismatch = arms["sd"] / root_n / arms["se"]
     flag(
         (mismatch > 2) | ((mismatch > 0) & (mismatch < 0.5)),
-        "{arm.label} has sd = {arm.sd:g} and se = {arm.se:g}, which disagree for n = {arm.n:g}. Keep the right one.",
+        "{arm.label} has sd = {arm.sd:g} and se = {arm.se:g}, which disagree for n = {arm.n:g}. "
+        "Keep the right one.",
     )
     arms["se"], arms["sd"] = arms["se"].fillna(arms["sd"] / root_n), arms["sd"].fillna(arms["se"] * root_n)
     if measure == "MD":

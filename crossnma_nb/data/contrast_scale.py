@@ -90,7 +90,8 @@ def _check_ratios(sheet: Sheet, mentions: pd.DataFrame, as_ratio: pd.Series) -> 
     if bare.any() and not sheet.data.scale:
         sheet.findings.problems.append(
             f"{sheet.name} gives ratios with standard errors, which could be those of the ratios or of their "
-            'logs. If they are those of the logs, set scale = "ratio" in [data]; if not, give confidence limits.'
+            'logs. If they are those of the logs, set scale = "ratio" in [data]; '
+            "if not, give confidence limits."
         )
     if sheet.data.scale == "log" and as_ratio.any():
         sheet.findings.problems.append(

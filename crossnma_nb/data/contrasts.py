@@ -83,14 +83,12 @@ def _contrasts(rows: Sequence[Any], layout: str) -> tuple[list[Contrast], dict[i
         stated = {baseline.se_diff * abs(baseline.se_diff)}
     if len(stated) > 1:
         raise Unusable("its rows give different variances for the baseline arm. Give one.")
-    return contrasts, {hub: variance for variance in stated}
+    return contrasts, {hub: stated.pop()} if stated else {}
 
 
 def _baseline(rows: Sequence[Any], layout: str) -> Any:
-    empty = [row for row in rows if np.isnan(row.diff)]
-    zero = [row for row in rows if row.diff == 0 and not row.se_diff > 0]
-    candidates = zero or (empty[:1] if layout == "wide" and empty and empty[0] is rows[0] else empty)
-    if len(candidates) == 1:
+    candidates = [row for row in rows if np.isnan(row.diff) or (row.diff == 0 and not row.se_diff > 0)]
+    if len(candidates) == 1 or (layout == "wide" and candidates and candidates[0] is rows[0]):
         return candidates[0]
     if not candidates:
         raise Unusable("its contrasts have no baseline arm. Add that arm, with an empty contrast.")
@@ -130,7 +128,8 @@ def _assumed_variance(contrasts: Sequence[Contrast], correlation: float | None) 
     hub = _hub(contrasts)
     if correlation is None or hub is None:
         raise Unusable(
-            f"it has {len(contrasts) + 1} arms, and the covariance of its contrasts cannot be worked out. Give "
+            f"it has {len(contrasts) + 1} arms, and the covariance of its contrasts cannot be "
+            f"worked out. Give "
             f"the baseline arm's own standard error (with a row per pair, every pair), or {_ASSUME}."
         )
     return {hub: correlation * float(np.exp(np.mean([2 * np.log(contrast.se) for contrast in contrasts])))}
@@ -152,7 +151,8 @@ def _solve(
     if rank < len(arms) or not _joins(contrasts, arms):
         raise Unusable(
             f"it has {len(arms)} arms but only {len(contrasts)} of their pairs, so the covariance of its "
-            f"contrasts cannot be worked out. Give every pair; or give each arm against the same one, and {_ASSUME}."
+            f"contrasts cannot be worked out. Give every pair; or give each arm against the same "
+            f"one, and {_ASSUME}."
         )
     inverse = np.linalg.pinv(design)
     levels = inverse @ diffs
@@ -160,14 +160,15 @@ def _solve(
     fallback = f"or keep only the contrasts against one arm and {_ASSUME}"
     if (np.abs(misfit @ diffs) > np.abs(misfit) @ roundings + 1e-6 * ses).any():
         raise Unusable(
-            f"its contrasts ({', '.join(f'{diff:g}' for diff in diffs[:10])}) do not add up: A against C must be "
+            f"its contrasts ({', '.join(f'{diff:g}' for diff in diffs[:10])}) do not add up: A "
+            f"against C must be "
             f"A against B plus B against C. Check their signs and values, {fallback}."
         )
     if variances.min() < -1e-9 * ses.min() ** 2 or np.sort(variances)[1] <= 1e-9 * ses.min() ** 2:
         raise Unusable(
             f"its standard errors ({', '.join(f'{se:g}' for se in ses[:10])}) imply a negative variance for "
-            f"{labels[arms[variances.argmin()]]}: a contrast's variance is the sum of its two arms'. Check them, "
-            + ("and the baseline arm's." if known else f"{fallback}.")
+            f"{labels[arms[variances.argmin()]]}: a contrast's variance is the sum of its two "
+            f"arms'. Check them, " + ("and the baseline arm's." if known else f"{fallback}.")
         )
     if (np.abs(np.sqrt(np.abs(np.abs(design) @ variances)) / ses - 1) > SE_TOLERANCE).any():
         raise Unusable(f"no variances of its arms give these pairs' standard errors. Check them, {fallback}.")

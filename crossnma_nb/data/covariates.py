@@ -1,5 +1,6 @@
 """Find covariates in each file, and turn categories into indicators that both files share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +14,7 @@ from crossnma_nb.data.network import natural_order
 from crossnma_nb.data.numerals import is_missing, readings
 from crossnma_nb.data.recognition import find_column, stated_columns
 from crossnma_nb.data.sheet import Sheet, relabelled, used
-from crossnma_nb.data.table import coded
+from crossnma_nb.data.table import coded, is_numeric
 from crossnma_nb.errors import suggestion
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -85,7 +86,7 @@ class Block:
 def is_category(sheet: Sheet, column: str) -> bool:
     """Whether a column is mostly words, or codes that the file labels."""
     labelled = sheet.table.value_labels.get(column)
-    if sheet.cells[column].dtype != "category" and not labelled:
+    if is_numeric(sheet.cells[column]) and not labelled:
         return False
     codes, values = coded(sheet.cells[column].iloc[:: 1 + len(sheet.cells) // 5000])
     present, counts = np.unique(codes, return_counts=True)
@@ -99,7 +100,7 @@ def is_category(sheet: Sheet, column: str) -> bool:
     words = sum(
         count for value, count in seen.items() if not readings(value) and fold(tidy(value)) not in _TRUTH
     )
-    return 2 * words > sum(seen.values())
+    return bool(2 * words > sum(seen.values()))
 
 
 def read_covariates(blocks: Sequence[Block], names: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -146,22 +147,25 @@ def _read_category(pairs: list[tuple[Block, str | None]], name: str) -> tuple[st
     findings = pairs[0][0].sheet.findings
     texts, shares = [], []
     for block, column in pairs:
-        if given := block.proportions(name):
-            shares.append((block, {level: _proportion(block, source) for level, source in given.items()}))
+        if sources := block.proportions(name):
+            shares.append((block, {level: _proportion(block, source) for level, source in sources.items()}))
         elif is_category(block.sheet, str(column)):
             texts.append((block, block.categories(str(column))))
         else:
             findings.problems.append(
-                f"{block.sheet.name}: '{column}' holds numbers, but {name} is a category elsewhere. Use the same "
+                f"{block.sheet.name}: '{column}' holds numbers, but {name} is a category "
+                f"elsewhere. Use the same "
                 f"words in both files, or name a column of proportions after its level, as in '{name}=male'."
             )
             return ()
-    typed = [level for _, labels in texts for level in used(labels)]
-    spelling, merges = merge_spellings([*typed, *typed, *(level for _, given in shares for level in given)])
+    typed = Counter({level: 0 for _, given in shares for level in given})  # cells' spelling goes first
+    for _, labels in texts:
+        typed.update(labels.value_counts()[used(labels)].to_dict())
+    spelling, merges = merge_spellings(typed)
     findings.note_each(f"Levels of {name} that differ only in case or spacing were merged: {{}}.", merges)
     levels = sorted(set(spelling.values()), key=natural_order)
     check_limit("covariates", len(levels) - 1, f"With its levels, '{name}'", "Group them, or give numbers.")
-    if not texts and any((sum(given.values()) < 1 - _ROUNDING).any() for _, given in shares):
+    if not texts and any((np.sum(list(given.values()), axis=0) < 1 - _ROUNDING).any() for _, given in shares):
         levels.insert(0, "other" if "other" not in map(fold, levels) else "the rest")
     if len(levels) == 1:
         findings.problems.append(

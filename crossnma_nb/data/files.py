@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from crossnma_nb.data.findings import listed
@@ -52,7 +53,7 @@ class SheetNeeded(InputError):
 
 
 def open_table(data: Data, kind: Kind) -> Table:
-    """The table of one kind. A file is parsed again only when it changes, so its cells must not be altered."""
+    """The table of one kind. Files are cached until they change, so cells must not be altered."""
     origin = data.origin(kind)
     if origin is None:
         raise InputError(f"No `{kind}` file was given.")
@@ -76,7 +77,8 @@ def open_table(data: Data, kind: Kind) -> Table:
         ) from None
     except Exception as error:  # each format's library has its own errors for a damaged file
         raise InputError(
-            f"{origin.name} cannot be read ({error!s:.120}). Save it again as .xlsx or .csv, with no password."
+            f"{origin.name} cannot be read ({error!s:.120}). Save it again as .xlsx or .csv, with "
+            f"no password."
         ) from None
 
 
@@ -117,7 +119,9 @@ def _unpacked(path: Path, signature: bytes, lines_of: Kind | None) -> bytes:
             size += len(block)
             check_limit("unpacked bytes", size, path.name, _TRIM)
             if lines_of:
-                lines += block.count(b"\n") or block.count(b"\r")
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(
+                    b"\r"
+                )
                 # Spreadsheets can export a million empty rows, so the exact count comes after parsing.
                 check_limit("participants", lines - HEADER_SEARCH_ROWS, path.name, _TRIM)
         file.seek(0)
@@ -187,10 +191,10 @@ def _read_workbook(path: Path, kind: Kind, sheet: str | None) -> Table:
     if not headers:
         raise InputError(f"{path.name} is empty. Save or export it again.")
     chosen = _choose(path, headers, kind, sheet)
-    rows = sheets[chosen].to_python(skip_empty_area=False)
-    position = rows.index(next(row for row in rows if row[-len(headers[chosen]) :] == headers[chosen]))
+    rows = sheets[chosen].to_python()
+    position, skipped = find_header(rows), (sheets[chosen].start or (0, 0))[0]
     body = pd.DataFrame(rows[position + 1 :], columns=range(len(rows[position])), dtype=object)
-    return Table(headed(body, rows[position], position + 2), sheet=chosen, sheets=tuple(headers))
+    return Table(headed(body, rows[position], skipped + position + 2), sheet=chosen, sheets=tuple(headers))
 
 
 def _check_archive(path: Path) -> None:

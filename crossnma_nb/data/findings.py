@@ -17,7 +17,7 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    # Studies with a problem keep all their arms, so that one mistake does not also look like a broken network.
+    # These keep all their arms, so that one mistake does not also look like a disconnected network.
     faulty: set[str] = field(default_factory=set)
 
     def add_alike(self, problems: Iterable[str], count: int, place: str) -> None:

@@ -30,7 +30,10 @@ def fold(label: str) -> str:
 
 
 def merge_spellings(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
-    """Map each label to the commonest one that folds like it, and describe each merge."""
+    """Map each label to the commonest one that folds like it, and describe each merge.
+
+    The labels come once for each use, or as a `Counter`.
+    """
     counts = Counter(labels)
     alike = defaultdict(list)
     for label in sorted(counts, key=lambda label: (-counts[label], _oddity(label), label)):
@@ -40,7 +43,12 @@ def merge_spellings(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _oddity(label: str) -> tuple[bool, ...]:
-    return label != unicodedata.normalize("NFKC", label), label.endswith("."), label.isupper()
+    return (
+        label != unicodedata.normalize("NFKC", label),
+        label.endswith("."),
+        label.islower(),
+        label.isupper(),
+    )
 
 
 def near_misses(labels: Iterable[str]) -> Iterator[str]:

@@ -12,6 +12,8 @@ from crossnma_nb.data.settings import Data
 from crossnma_nb.data.sheet import Sheet, relabelled, used
 from crossnma_nb.errors import suggestion
 
+_NOT_TREATMENTS = "Check the treatment column, or merge treatments with `rename`."
+
 
 @dataclass(frozen=True)
 class Treatments:
@@ -61,17 +63,13 @@ def treatment_labels(sheet: Sheet) -> list[str]:
     pairs = set()
     for slot in sheet.slots:
         labels = sheet.treatments(slot)
-        check_limit(
-            "treatments", len({fold(name) for name in used(labels)}) // 10, sheet.name, _NOT_TREATMENTS
-        )
+        # Before `rename` there may be more labels than the limit, but never ten times as many.
+        check_limit("treatments", len(used(labels)) // 10, sheet.name, _NOT_TREATMENTS)
         size = len(labels.cat.categories)
         codes = sheet.study.cat.codes.to_numpy(np.int64) * size + labels.cat.codes.to_numpy()
         names = labels.cat.categories.tolist()
         pairs |= {(code // size, names[code % size]) for code in np.flatnonzero(np.bincount(codes)).tolist()}
     return [label for _, label in pairs if label]
-
-
-_NOT_TREATMENTS = "Check the treatment column, or merge treatments with `rename`."
 
 
 def name_treatments(sheets: Sequence[Sheet], data: Data, findings: Findings) -> Treatments:

@@ -70,6 +70,13 @@ class Network:
     notes: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
 
+    def __repr__(self) -> str:
+        """Counts only: a display must not show participants' rows."""
+        return (
+            f"<Network of {len(self.treatments)} treatments and {len(self.studies)} studies, "
+            f"measure {self.measure}, {len(self.participants):,} participant rows>"
+        )
+
     @cached_property
     def graph(self) -> nx.Graph:
         """Treatments, joined where a study compares them. Each edge lists its `studies`."""

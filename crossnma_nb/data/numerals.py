@@ -1,12 +1,12 @@
 """Numbers as people type them."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
 
 from crossnma_nb.data.labels import DASHES, NO_LABEL, fold, tidy
 
+HUGE = 1e100  # beyond this lie only infinity and programs' own codes for missing
 NO_NUMBER = NO_LABEL | {"--", "?", "nr", "n.a", "n.r", "missing", "notreported", "ref", "reference"}
 
 
@@ -34,7 +34,7 @@ def readings(cell: object) -> dict[str, float]:
             for mark, pattern in _PATTERNS.items()
             if pattern.fullmatch(text)
         }
-    return {mark: value for mark, value in found.items() if math.isfinite(value)}
+    return {mark: value for mark, value in found.items() if abs(value) < HUGE}
 
 
 def evident_marks(cells: Iterable[object]) -> set[str]:

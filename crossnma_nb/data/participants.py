@@ -90,7 +90,8 @@ def _leave_out_unobserved(people: People, arms: pd.DataFrame, measure: Measure) 
     lost = np.bincount(people.arm[~observed], minlength=len(arms))
     faulty = arms["study"].isin(people.sheet.findings.faulty).to_numpy()
     people.sheet.findings.note_each(
-        f"Participants without an outcome{' or follow-up' if measure in TIME_ROLE else ''} were left out: {{}}.",
+        f"Participants without an outcome{' or follow-up' if measure in TIME_ROLE else ''} were "
+        f"left out: {{}}.",
         (
             f"{study}, {label}: {count:,}"
             for (study, label), count in zip(arms.to_numpy(), lost, strict=True)

@@ -19,6 +19,7 @@ from crossnma_nb.data.requirements import MEASURES, allows, has_labels
 from crossnma_nb.data.roles import meaning
 from crossnma_nb.data.settings import Data, Kind, Layout
 from crossnma_nb.data.sheet import YES_NO, Sheet, used
+from crossnma_nb.data.table import is_numeric
 from crossnma_nb.errors import InputError
 
 SHOWN_ROWS = 8
@@ -124,8 +125,8 @@ def _covariates(sheet: Sheet) -> tuple[str, ...]:
         is_label = role is not None and role[0].startswith(("study", "treatment"))
         if column in sheet.roles.values() or is_label or column.startswith("(column"):
             continue
-        if cells.dtype == "category":
-            distinct = cells.cat.categories
+        if not is_numeric(cells):
+            distinct = cells.iloc[:: 1 + len(cells) // 5000].unique()
             free_text = len(distinct) > LIMITS["covariates"] and is_category(sheet, column)
             if free_text or all(map(is_missing, distinct)):
                 continue

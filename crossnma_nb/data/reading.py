@@ -1,7 +1,7 @@
 """From the user's tables to one `Network`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from crossnma_nb.data.limits import check_limit
 from crossnma_nb.data.naming import name_studies, name_treatments
 from crossnma_nb.data.network import ARM_NUMBERS, Measure, Network, natural_order
 from crossnma_nb.data.participants import (
+    TIME_ROLE,
     People,
     canonical_order,
     moments,
@@ -65,12 +66,11 @@ def read_network(data: Data, measure: Measure, covariates: Sequence[str] = ()) -
     names = list(dict.fromkeys([covariates] if isinstance(covariates, str) else covariates))
     check_limit("covariates", len(names), "The analysis", "Use fewer.")
     findings = Findings()
-    parts = _read_parts(_open_sheets(data, measure, names, findings), data, measure, findings)
-    arms = pd.concat([part.arms.assign(kind=part.sheet.kind).reset_index(names="arm") for part in parts])
-    arms = arms.reset_index(drop=True)
-    arms = arms.assign(
-        **{name: np.nan for name in (*ARM_NUMBERS, "baseline", "level", "variance") if name not in arms}
-    )
+    sheets = _open_sheets(data, measure, names, findings)
+    parts = _read_parts(sheets, data, measure, findings)
+    tables = [part.arms.assign(kind=part.sheet.kind).reset_index(names="arm") for part in parts]
+    arms = pd.concat(tables, ignore_index=True)
+    arms = arms.reindex(columns=arms.columns.union([*ARM_NUMBERS, "baseline", "level", "variance"]))
     separated = separate_files(arms, findings)
     findings.faulty.update(separated[arms["study"].isin(findings.faulty)])
     arms, eventless = informative(_ordered(arms.assign(study=separated)), measure, findings)
@@ -80,7 +80,10 @@ def read_network(data: Data, measure: Measure, covariates: Sequence[str] = ()) -
     blocks = [block for part in parts for block, _ in part.blocks]
     levels = read_covariates(blocks, names) if blocks else {}
     findings.refuse()
-    return _assemble(measure, parts, against_first_arm(arms), eventless, levels, findings)
+    network = _assemble(measure, parts, against_first_arm(arms), eventless)
+    note_oddities(network.arms, findings)
+    sources = tuple(sheet.source() for sheet in sheets)
+    return replace(network, levels=levels, notes=tuple(dict.fromkeys(findings.notes)), sources=sources)
 
 
 def _open_sheets(data: Data, measure: Measure, covariates: list[str], findings: Findings) -> list[Sheet]:
@@ -154,17 +157,11 @@ def _make_blocks(part: _Part, arms: pd.DataFrame) -> None:
         part.blocks.append((block, position[rows["arm"]]))
 
 
-def _assemble(
-    measure: Measure,
-    parts: list[_Part],
-    arms: pd.DataFrame,
-    eventless: pd.DataFrame,
-    levels: dict[str, tuple[str, ...]],
-    findings: Findings,
-) -> Network:
+def _assemble(measure: Measure, parts: list[_Part], arms: pd.DataFrame, eventless: pd.DataFrame) -> Network:
     columns = next(list(block.means) for part in parts for block, _ in part.blocks)
     means, sds = (pd.DataFrame(np.nan, arms.index, columns) for _ in range(2))
-    people, values = pd.DataFrame({"arm": np.zeros(0, np.int64), "outcome": np.zeros(0)}), means.iloc[:0]
+    names = ["arm", "outcome", *([TIME_ROLE[measure]] if measure in TIME_ROLE else [])]
+    people, values = pd.DataFrame(columns=names, dtype=float).astype({"arm": np.int64}), means.iloc[:0]
     for part in (part for part in parts if part.blocks):
         if part.people is None:
             for target, name in ((means, "means"), (sds, "sds")):
@@ -175,7 +172,6 @@ def _assemble(
         else:
             people, values = _sorted_people(part.people, *part.blocks[0])
             _total_people(measure, people, values, arms, means, sds)
-    note_oddities(arms, findings)
     studies = arms.groupby("study", sort=False)[_STUDY_COLUMNS].first()
     return Network(
         measure=measure,
@@ -188,9 +184,6 @@ def _assemble(
         eventless_arms=_shaped(eventless)
         .assign(design=eventless["design"].astype(str))
         .reset_index(drop=True),
-        levels=levels,
-        notes=tuple(dict.fromkeys(findings.notes)),
-        sources=tuple(part.sheet.source() for part in parts),
     )
 
 
@@ -204,9 +197,7 @@ def _sorted_people(people: People, block: Block, arm: np.ndarray) -> tuple[pd.Da
         {name: column[order] for name, column in {"arm": arm, **people.values}.items()}, copy=False
     )
     values = {name: column[order] for name, column in block.means.items()}
-    return rows, pd.DataFrame(
-        values, rows.index, pd.Index(list(values), dtype=object) if not values else None, copy=False
-    )
+    return rows, pd.DataFrame(values, rows.index, list(values), copy=False)
 
 
 def _total_people(

@@ -52,10 +52,15 @@ def recognise(table: Table, data: Data, kind: Kind) -> Recognition:
         roles[role], *rivals = _contenders(cells, role, sorted(ranked, key=lambda pair: pair[0]))
         if rivals:
             doubts[role] = (
-                f"{table.name}: the columns {listed(map(repr, [roles[role], *rivals]))} could each be `{role}`. "
+                f"{table.name}: the columns {listed(map(repr, [roles[role], *rivals]))} could "
+                f"each be `{role}`. "
                 f'Say which, as in columns = {{ "{role}" = "{roles[role]}" }}.'
             )
     if kind == "participants":
+        if "study" not in stated and column_key(roles.get("study", "")) == "id":
+            sample = cells[roles["study"]].head(20_000)
+            if 2 * sample.nunique() > len(sample):  # the people's own numbers
+                del roles["study"]
         return Recognition("long", roles, doubts, frozenset(stated))
     layout = data.layout or _layout(cells, roles)
     return Recognition(layout, _fitted(cells, roles, layout, set(stated)), doubts, frozenset(stated))

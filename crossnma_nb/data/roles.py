@@ -55,7 +55,11 @@ _RATIOS = {
     "IRR": "irr rateratio",
 }
 _RATIO_NAMES = {name: measure for measure, names in _RATIOS.items() for name in names.split()}
-_LOG_NAMES = {log + name: measure for name, measure in _RATIO_NAMES.items() for log in ("log", "ln")}
+_LOG_NAMES = {
+    form.format(name): measure
+    for name, measure in _RATIO_NAMES.items()
+    for form in ("log{}", "ln{}", "{}log", "{}ln", "{}logscale")
+}
 _DIFFERENCE_NAMES = _LOG_NAMES | {"lor": "OR", "lrr": "RR", "lhr": "HR", "md": "MD", "smd": "SMD"}
 MEASURE_OF_NAME = _RATIO_NAMES | _DIFFERENCE_NAMES
 SCALELESS_NAMES = ("effect", "estimate", "effectsize", "effectestimate", "es")
@@ -77,7 +81,7 @@ _SHARED = {
 _AGGREGATE = _SHARED | {
     "events": "events event r responders nevents numberofevents numberofevent noofevents cases deaths",
     "n": "n samplesize total ntotal totaln totalnumber participants patients numberofparticipants "
-    "numberofpatients randomised randomized size",
+    "numberofpatients randomised randomized analysed analyzed size",
     "mean": "mean y meanchange",
     "sd": "sd stddev stdev standarddeviation",
     "se": "se stderr stderror standarderror sem",
@@ -123,8 +127,10 @@ def stem(name: str) -> str:
 def meaning(name: str, kind: Kind) -> tuple[str, int] | None:
     """The role that a column's name suggests, such as "n" or "events.2", and that name's rank for it."""
     known = _MEANINGS[kind]
+    if "%" in name:  # "Events (%)" is not a count
+        known = {key: role for key, role in known.items() if role[0] not in ("events", "n")}
     for key in (column_key(name), column_key(name.partition(" (")[0])):
-        key = key.replace("95", "")
+        key = key.replace("95", "")  # as in "Lower 95% CI"
         if key in known:
             return known[key]
         if kind == "aggregate" and (parts := re.fullmatch(r"(\D+)(\d{1,2})(\D*)", key)):

@@ -114,8 +114,10 @@ def connected(arms: pd.DataFrame, component: str | None, findings: Findings) -> 
     if len(groups) > 1:
         shown = listed((f"({listed(group, 30)})" for group in groups), 20)
         findings.problems.append(
-            f"The network is disconnected: no study links these {len(groups)} groups of treatments: {shown}. Check "
-            f'their spelling, merge treatments with `rename`, or keep one group with component = "{groups[0][0]}".'
+            f"The network is disconnected: no study links these {len(groups)} groups of "
+            f"treatments: {shown}. Check "
+            "their spelling, merge treatments with `rename`, "
+            f'or keep one group with component = "{groups[0][0]}".'
         )
     elif not findings.problems and arms["treatment"].nunique() < 2:
         findings.problems.append("No study is left that compares two treatments.")

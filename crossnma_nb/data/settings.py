@@ -37,57 +37,65 @@ class Data(Options):
     # Studies and treatments are often numbered, and `exclude = [3]` should mean the label "3".
     model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
-    aggregate: Origin = Field(None, description="The file or DataFrame of arm results, contrasts or both.")
-    participants: Origin = Field(None, description="The file or DataFrame with one row per person.")
+    aggregate: Origin = Field(
+        default=None, description="The file or DataFrame of arm results, contrasts or both."
+    )
+    participants: Origin = Field(default=None, description="The file or DataFrame with one row per person.")
     columns: dict[str, str] = Field(
-        {}, description="Role = column, for either file, where a column's name is not recognised."
+        default={}, description="Role = column, for either file, where a column's name is not recognised."
     )
     aggregate_columns: dict[str, str] = Field(
-        {}, description="As `columns`, for the aggregate file alone; an empty name switches a role off."
+        default={},
+        description="As `columns`, for the aggregate file alone; an empty name switches a role off.",
     )
     participant_columns: dict[str, str] = Field(
-        {}, description="As `columns`, for the participant file alone; an empty name switches a role off."
+        default={},
+        description="As `columns`, for the participant file alone; an empty name switches a role off.",
     )
     sheet: str | None = Field(
-        None, description="The aggregate file's sheet, or its data frame in an R file, if it has several."
+        default=None,
+        description="The aggregate file's sheet, or its data frame in an R file, if it has several.",
     )
     participant_sheet: str | None = Field(
-        None, description="The participant file's sheet, or its data frame in an R file, if it has several."
+        default=None,
+        description="The participant file's sheet, or its data frame in an R file, if it has several.",
     )
     layout: Layout | None = Field(
-        None,
+        default=None,
         description="Whether the aggregate file has a row per arm (long), study (wide) or pair (pairs); "
         "recognised from its columns by default.",
     )
-    exclude: Labels = Field((), description="Studies to leave out.")
-    exclude_treatments: Labels = Field((), description="Treatments whose arms are left out.")
+    exclude: Labels = Field(default=(), description="Studies to leave out.")
+    exclude_treatments: Labels = Field(default=(), description="Treatments whose arms are left out.")
     rename: dict[str, str] = Field(
-        {}, description="Treatment = new name; treatments given the same name are merged."
+        default={}, description="Treatment = new name; treatments given the same name are merged."
     )
     component: str | None = Field(
-        None, description="In a disconnected network, keep only the group that holds this treatment."
+        default=None, description="In a disconnected network, keep only the group that holds this treatment."
     )
     spread: Literal["sd", "se"] | None = Field(
-        None, description="What a column such as 'error' or 'SD/SE' holds, where its name does not say."
+        default=None,
+        description="What a column such as 'error' or 'SD/SE' holds, where its name does not say.",
     )
     scale: Literal["ratio", "log"] | None = Field(
-        None, description="Whether contrasts are ratios or their logs, where the data do not show it."
+        default=None, description="Whether contrasts are ratios or their logs, where the data do not show it."
     )
     confidence: float = Field(
-        0.95, gt=0.5, lt=1, description="The level of the confidence intervals in the aggregate file."
+        default=0.95, gt=0.5, lt=1, description="The level of the confidence intervals in the aggregate file."
     )
     multi_arm_correlation: float | None = Field(
-        None,
+        default=None,
         ge=0,
         lt=1,
         description="The correlation to assume between a multi-arm study's contrasts where the data do not "
         "give it; 0.5 means equally precise arms.",
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, where numbers such as 1,234 could be read in two ways."
+        default=None, description="The decimal mark, where numbers such as 1,234 could be read in two ways."
     )
     encoding: str | None = Field(
-        None, description="The text files' encoding, such as 'cp1250', if accented letters come out wrong."
+        default=None,
+        description="The text files' encoding, such as 'cp1250', if accented letters come out wrong.",
     )
 
     def origin(self, kind: Kind) -> Path | pd.DataFrame | None:

@@ -13,11 +13,11 @@ from crossnma_nb.data.files import open_table
 from crossnma_nb.data.findings import Findings, counted, listed
 from crossnma_nb.data.labels import NO_LABEL, fold, tidy
 from crossnma_nb.data.network import Source
-from crossnma_nb.data.numerals import evident_marks, is_missing, readings
+from crossnma_nb.data.numerals import HUGE, evident_marks, is_missing, readings
 from crossnma_nb.data.recognition import Recognition, arm_numbers, find_column, recognise
 from crossnma_nb.data.roles import AUTHOR_NAMES, LAYOUTS, column_key
 from crossnma_nb.data.settings import Data, Kind
-from crossnma_nb.data.table import Table, coded
+from crossnma_nb.data.table import Table, coded, is_numeric
 
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
@@ -133,9 +133,11 @@ class Sheet:
     def numbers(self, column: str, *, whole: bool = False, words: Mapping[str, float] = {}) -> np.ndarray:
         """A column as floats; NaN where it is empty, or is not a number, which is also a problem."""
         cells = self.cells[column]
-        if cells.dtype != "category":
+        if is_numeric(cells):
             values = cells.to_numpy(float)
-            self.flag_cells(infinite := np.isinf(values), column, "which is not a finite number. Correct it.")
+            self.flag_cells(
+                infinite := np.abs(values) >= HUGE, column, "which is not a finite number. Correct it."
+            )
             return np.where(infinite, np.nan, values)
         codes, distinct = coded(cells)
         read = [self._number(cell, whole, words) for cell in distinct]
@@ -154,7 +156,11 @@ class Sheet:
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
         marks = {self.data.decimal} if self.data.decimal else self._evident_marks
-        if not marks and self.table.separator != ";" and (whole or "." in str(cell)):
+        # Where commas part the cells, "1.234" has a decimal point; and "1,234" people cannot be a fraction.
+        usual = (
+            self.table.separator in ("", ",") if "." in str(cell) else whole and self.table.separator != ";"
+        )
+        if usual and not marks:
             return found["."]
         if len(marks) == 1:
             return found[next(iter(marks))]
@@ -163,8 +169,10 @@ class Sheet:
     @cached_property
     def _evident_marks(self) -> set[str]:
         names = {name for role, name in self.roles.items() if role.startswith(("study", "treatment"))}
-        texts = self.table.cells.select_dtypes("category").drop(columns=list(names), errors="ignore")
-        return evident_marks(chain(*(column.cat.categories[:5000] for _, column in texts.items())))
+        texts = (
+            cells for name, cells in self.table.cells.items() if name not in names and not is_numeric(cells)
+        )
+        return evident_marks(chain(*(cells.head(5000).unique() for cells in texts)))
 
     def read_studies(self) -> None:
         """Set `study`, filling merged cells and dropping rows of remarks."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from crossnma_nb.data.findings import counted, listed
+from crossnma_nb.data.network import Measure
 from crossnma_nb.data.previews import Preview, preview
 from crossnma_nb.data.reading import read_network
 from crossnma_nb.data.requirements import MEASURES
@@ -45,7 +46,7 @@ def starter_analysis(paths: Iterable[str | Path], relative_to: str | Path) -> st
     measures = [measure for measure in MEASURES if all(measure in found.measures for found in previews)]
     if any("time" in found.roles for found in previews) and "HR" in measures:
         measures.sort(key=lambda measure: measure != "HR")
-    data = Data(**{kind: path for kind, (path, _) in files.items()})
+    data = Data.model_validate({kind: path for kind, (path, _) in files.items()})
     lines = [
         '# Fill in the lines marked "TO DO", then run: crossnma-nb check THIS_FILE',
         f"title = {_quoted(next(iter(files.values()))[0].stem)}",
@@ -94,7 +95,9 @@ def _data_table(files: dict[Kind, tuple[Path, Preview]], folder: Path) -> Iterat
         yield f"{kind} = {_quoted(location.as_posix())}"
         if found.columns:
             layout = LAYOUTS[found.layout] if found.layout else "one row per participant"
-            roles = ", ".join(f"{role} = '{column}'" for role, column in found.roles.items())
+            roles = ", ".join(
+                role if role == column else f"{role} from '{column}'" for role, column in found.roles.items()
+            )
             yield from _comment(f"{counted(found.rows, 'row')}, {layout}. Columns taken: {roles or 'none'}.")
         if len(found.sheets) > 1:
             option = "sheet" if kind == "aggregate" else "participant_sheet"
@@ -134,10 +137,10 @@ def _regression_table(previews: Sequence[Preview]) -> Iterator[str]:
         yield f"# covariates = {_quoted(shared[:1])}"
 
 
-def _findings(data: Data, measures: Sequence[str], previews: Sequence[Preview]) -> Iterator[str]:
+def _findings(data: Data, measures: Sequence[Measure], previews: Sequence[Preview]) -> Iterator[str]:
     problems: Sequence[str] = ()
     try:
-        network = read_network(data, next((name for name in MEASURES if name in measures[:1]), "OR"))
+        network = read_network(data, measures[0] if measures else "OR")
         needs_method = bool((network.studies["design"] == "nrs").any())
     except InputError as error:
         problems, needs_method = error.problems, False
@@ -149,7 +152,8 @@ def _findings(data: Data, measures: Sequence[str], previews: Sequence[Preview]) 
             else "If any study is non-randomised,"
         )
         yield from _comment(
-            f'{opening} say how designs are combined: "naive" pools them, "rct_only" leaves those studies out, '
+            f'{opening} say how designs are combined: "naive" pools them, '
+            '"rct_only" leaves those studies out, '
             '"prior" turns them into a prior, and "adjust1" and "adjust2" model their bias.'
         )
         yield '# method = ""'

@@ -8,6 +8,16 @@ from crossnma_nb.data.findings import counted
 from crossnma_nb.data.network import Network, natural_order
 from crossnma_nb.data.traits import RATINGS
 
+_DESIGN_VERBS = {
+    "rct": ("is randomised", "are randomised"),
+    "nrs": ("is non-randomised", "are non-randomised"),
+}
+_FORMAT_VERBS = {
+    "participants": ("gives participant data", "give participant data"),
+    "arms": ("gives arm results", "give arm results"),
+    "contrasts": ("gives contrasts", "give contrasts"),
+}
+
 
 def _total(sizes: pd.Series) -> float:
     """A total of arm sizes, which is unknown if any of them is."""
@@ -45,7 +55,7 @@ def comparison_table(network: Network) -> pd.DataFrame:
         words = [traits[study][trait] for study in studies for trait in ("design", "format", "rob")]
         counts = map(words.count, ("rct", "nrs", "participants", *RATINGS))
         rows.append((treatment, versus, len(studies), float(people), *counts))
-    rows.sort(key=lambda row: (natural_order(row[1]), natural_order(row[0])))
+    rows.sort(key=lambda row: (natural_order(str(row[1])), natural_order(str(row[0]))))
     names = ["treatment", "versus", "studies", "participants", "rct", "nrs", "participant_studies", *RATINGS]
     return pd.DataFrame(rows, columns=names)
 
@@ -93,22 +103,15 @@ def describe(network: Network) -> str:
         )
     if multi_arm := int((arms["study"].value_counts() > 2).sum()):
         sentences.append(f"{counted(multi_arm, 'study has', 'studies have')} more than two arms.")
-    designs = {"rct": ("is randomised", "are randomised"), "nrs": ("is non-randomised", "are non-randomised")}
-    formats = {
-        name: (f"gives {words}", f"give {words}")
-        for name, words in (
-            ("participants", "participant data"),
-            ("arms", "arm results"),
-            ("contrasts", "contrasts"),
-        )
-    }
-    return " ".join([*sentences, _shares(studies["design"], designs), _shares(studies["format"], formats)])
+    design, form = _shares(studies["design"], _DESIGN_VERBS), _shares(studies["format"], _FORMAT_VERBS)
+    last = f"Of the studies, {design}; {form}." if len(studies) > 1 else f"The study {design} and {form}."
+    return " ".join([*sentences, last])
 
 
 def _shares(values: pd.Series, verbs: dict[str, tuple[str, str]]) -> str:
     counts = {value: int((values == value).sum()) for value in verbs if (values == value).any()}
     if len(counts) == 1:
         one, many = verbs[next(iter(counts))]
-        return f"The study {one}." if len(values) == 1 else f"All studies {many}."
+        return one if len(values) == 1 else f"all {many}"
     parts = [counted(count, *verbs[value]) for value, count in counts.items()]
-    return f"Of the studies, {', '.join(parts[:-1])} and {parts[-1]}."
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -14,7 +14,7 @@ HEADER_SEARCH_ROWS = 50
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells, each column numeric or categorical, indexed by the row number that a spreadsheet would show."""
+    """Cells, indexed by the row number that a spreadsheet would show."""
 
     cells: pd.DataFrame = field(repr=False)
     name: str = "DataFrame"
@@ -34,6 +34,11 @@ def coded(column: pd.Series) -> tuple[np.ndarray, list[object]]:
     return codes, [*values.tolist(), None]
 
 
+def is_numeric(column: pd.Series) -> bool:
+    """Whether a column holds numbers already, rather than cells still to be read."""
+    return column.dtype.kind in "iufb"
+
+
 def find_header(rows: Sequence[Sequence[object]]) -> int:
     """The position of the row of column names, below any titles."""
     top = rows[:HEADER_SEARCH_ROWS]
@@ -49,7 +54,7 @@ def headed(cells: pd.DataFrame, header: Sequence[object], first_row: int) -> pd.
     """Name the columns, number the rows, and drop empty rows, repeated headers and unnamed empty columns."""
     columns: dict[str, pd.Series] = {}
     for position, title in enumerate(header):
-        column = _numeric_or_categorical(cells.iloc[:, position])
+        column = _compact(cells.iloc[:, position])
         name = tidy(title)
         if not name and _holds(column, "").all():
             continue
@@ -58,23 +63,26 @@ def headed(cells: pd.DataFrame, header: Sequence[object], first_row: int) -> pd.
     table = pd.DataFrame({name: column.array for name, column in columns.items()}, copy=False)
     table.index = pd.RangeIndex(first_row, first_row + len(table))
     idle = table.index
-    for name, column in table.items():
+    for name in sorted(
+        table, key=lambda name: not is_numeric(table[name]) and table[name].dtype != "category"
+    ):
         if not idle.empty:
-            idle = idle[_holds(column if len(idle) == len(table) else column.loc[idle], "", name)]
+            idle = idle[_holds(table[name] if len(idle) == len(table) else table[name].loc[idle], "", name)]
     return table.drop(idle) if len(idle) else table
 
 
-def _numeric_or_categorical(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iufb":
+def _compact(column: pd.Series) -> pd.Series:
+    """Numbers as NumPy's, and text as categories unless it seldom repeats, like people's identifiers."""
+    if is_numeric(column):
         return column if isinstance(column.dtype, np.dtype) else column.astype(float)
     try:
-        return column.astype("category")
+        return column if column.head(4000).nunique() > 2000 else column.astype("category")
     except TypeError:  # cells that hold lists
         return column.map(str).astype("category")
 
 
 def _holds(column: pd.Series, *texts: str) -> np.ndarray:
-    if column.dtype != "category":
+    if is_numeric(column):
         return column.isna().to_numpy()
     codes, values = coded(column)
     matches = [value is None or (isinstance(value, str) and value.strip() in texts) for value in values]

@@ -12,7 +12,7 @@ import charset_normalizer
 import pandas as pd
 
 from crossnma_nb.data.numerals import evident_marks
-from crossnma_nb.data.roles import meaning, roles_named
+from crossnma_nb.data.roles import column_key, meaning, roles_named
 from crossnma_nb.data.table import HEADER_SEARCH_ROWS, Table, find_header, headed
 from crossnma_nb.errors import InputError
 
@@ -24,13 +24,24 @@ _BUGS_HEADER = re.compile(r"\s*(?:[\w.]+\[,?\d*\]\s*){2,}(?:#.*)?\s*")
 _MISPLACED_SEPARATOR = "Put quotes around any value that holds the separator, or save the file as .xlsx."
 
 
+class _Preceded(io.TextIOBase):
+    """A stream with a row of words put before it, which stops pandas from turning categories into numbers."""
+
+    def __init__(self, row: str, rest: io.TextIOBase) -> None:
+        self.row, self.rest = row, rest
+
+    def read(self, size: int | None = -1) -> str:
+        row, self.row = self.row, ""
+        return row + self.rest.read(size)
+
+
 def read_text(raw: bytes, name: str, encoding: str | None, decimal: str | None) -> Table:
     """Parse a text file of any usual encoding and separator."""
     used = encoding or _encoding(raw)
     stream = io.TextIOWrapper(io.BytesIO(raw), encoding=used)
     lines = [line.lstrip("\ufeff") for line in islice(stream, SAMPLE_ROWS)]
     stream.seek(0)
-    notes = ()
+    notes: tuple[str, ...] = ()
     if not encoding and not used.startswith("utf"):
         notes = (f"{name} is not in Unicode, and was read as {used}. If letters look wrong, set `encoding`.",)
     if not any(line.strip() for line in lines):
@@ -75,10 +86,11 @@ def _read_delimited(
     next(islice(csv.reader(iter(stream.readline, ""), delimiter=separator), position, None))
     width = max(map(len, [header, *sample]))
     measured, mark = _measurements(header, sample, decimal) if len(lines) == SAMPLE_ROWS else ([], ".")
+    words = separator.join("NA" if column in measured else "n/a" for column in range(width))
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             cells = pd.read_csv(
-                stream,
+                _Preceded(f"{words}\n", stream),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 dtype={column: "category" for column in range(width) if column not in measured},
@@ -87,9 +99,9 @@ def _read_delimited(
                 na_values={column: ["", "NA"] for column in measured},
                 skip_blank_lines=False,
                 skipinitialspace=True,
-            )
+            ).iloc[1:]
     except pd.errors.ParserError as error:
-        raise InputError(_parser_problem(str(error), name, position + 1)) from None
+        raise InputError(_parser_problem(str(error), name, position)) from None
     surplus = headed(cells.iloc[:, len(header) :], [""] * (width - len(header)), position + 2)
     if len(surplus):
         raise InputError(
@@ -114,7 +126,8 @@ def _measurements(header: list[str], sample: list[list[str]], decimal: str | Non
     for position, title in enumerate(header):
         values = {row[position] for row in sample if position < len(row)}
         role = meaning(title, "participants")
-        if len(values) > 200 and (not role or role[0] not in ("study", "treatment")):
+        numbers_people = column_key(title) == "id" and 2 * len(values) > len(sample)
+        if len(values) > 200 and (numbers_people or not role or role[0] not in ("study", "treatment")):
             columns[position] = values
     marks = {decimal} if decimal else evident_marks(chain(*(islice(seen, 200) for seen in columns.values())))
     if not marks:  # whole numbers are safe, but "1.234" must be judged with the rest of the file
@@ -122,13 +135,13 @@ def _measurements(header: list[str], sample: list[list[str]], decimal: str | Non
     return (list(columns), marks.pop()) if len(marks) == 1 else ([], ".")
 
 
-def _parser_problem(message: str, name: str, header_row: int) -> str:
+def _parser_problem(message: str, name: str, title_rows: int) -> str:
     if line := re.search(r"fields in line (\d+)", message):
         return (
-            f"{name}, row {header_row + int(line[1])} has more cells than the header. {_MISPLACED_SEPARATOR}"
+            f"{name}, row {title_rows + int(line[1])} has more cells than the header. {_MISPLACED_SEPARATOR}"
         )
     if line := re.search(r"inside string starting at row (\d+)", message):
-        return f"{name}, row {header_row + int(line[1]) + 1} opens a quote that is never closed. Close it."
+        return f"{name}, row {title_rows + int(line[1]) + 1} opens a quote that is never closed. Close it."
     return f"{name} cannot be read as a table: {message.strip()}"
 
 

@@ -107,7 +107,8 @@ def _favoured(
 ) -> list[float]:
     words = YES_NO | {"0": 0.0, "1": 1.0} if by_arm else {}
     cells = sheet.cells[column].loc[part["row"]]
-    flags, bad = [], {}
+    flags = []
+    bad: dict[int, str] = {}
     for arm, cell, text in zip(part.itertuples(), cells, sheet.labels(column).loc[part["row"]], strict=True):
         if by_arm and cell in (0, 1):
             flags.append(float(cell))
