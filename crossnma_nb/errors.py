@@ -29,6 +29,10 @@ class Cancelled(CrossnmaError):
     """The user stopped the run."""
 
 
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it had converged."""
+
+
 def refuse(problems: Iterable[str]) -> None:
     """Raise one `InputError` with all the problems, if there are any."""
     if found := list(problems):

@@ -13,6 +13,7 @@ LIMITS = MappingProxyType(
         "covariates": 50,
         "spreadsheet cells": 50_000_000,
         "unpacked bytes": 2**30,
+        "saved bytes": 2**33,
     }
 )
 

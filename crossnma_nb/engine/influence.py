@@ -1,77 +1,104 @@
-"""What each study says about theta, from its summary and a pilot run."""
+"""What each study and arm says about theta, from the summaries and a pilot run."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from crossnma_nb.engine.correction import study_variance
 from crossnma_nb.engine.jags import Nodes
-from crossnma_nb.engine.stacks import Stack, normal_rows
+from crossnma_nb.engine.stacks import Stack, block_diagonal
 from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.families import Array
 
 FEW_EVENTS = 5
 
 
-def _weighted_rows(
-    design: Design, stacks: Sequence[Stack], nodes: Nodes
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """Rows of variance 1 in theta at the pilot's typical factors and variances, and each row's study."""
-    rows = normal_rows(stacks, design.width)
-    variance = np.median(study_variance(nodes, rows.study), axis=1)
-    weight = 1 / np.sqrt(1 + variance * rows.eigenvalue)
-    total = sparse.csr_array((len(rows), design.width))
-    for term, matrix in rows.matrices.items():
-        factor = 1.0 if term == "plain" else nodes[term].mean(axis=1)[rows.study]
-        total = total + sparse.diags_array(weight * factor) @ matrix
-    return total, rows.study
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """The normal model at the pilot's typical factors and variances."""
 
+    design: Design
+    stacks: Sequence[Stack]
+    nodes: Nodes
 
-def _prior_rows(design: Design) -> sparse.csr_array:
-    return as_matrix([row for row, _ in design.shared.prior_rows], design.width)
+    def _whitened(self, stack: Stack, variance: float | None = None) -> Array:
+        """Rows of variance 1 in each study's own coefficients."""
+        typical = np.median(study_variance(self.nodes, stack.members), axis=1, keepdims=True)
+        weight = 1 / np.sqrt(1 + (typical if variance is None else variance) * stack.summary.eigenvalues)
+        return np.pad(weight[..., None] * stack.summary.whiten, ((0, 0), (0, 0), (stack.free, 0)))
 
+    def _in_theta(self, stack: Stack, rows: Array) -> sparse.csr_array:
+        total = sparse.csr_array((rows.shape[0] * rows.shape[1], self.design.width))
+        for term, link in stack.links.items():
+            factor = 1.0 if term == "plain" else self.nodes[term][stack.members].mean(axis=1)[:, None, None]
+            total = total + block_diagonal(factor * rows) @ link
+        return total
 
-def fragile_studies(design: Design, stacks: Sequence[Stack], nodes: Nodes) -> np.ndarray:
-    """Sparse studies on which some effect largely rests.
+    def _information(self, prior_rows: slice, variance: float | None = None) -> Array:
+        priors = as_matrix([row for row, _ in self.design.shared.prior_rows[prior_rows]], self.design.width)
+        rows = sparse.vstack([priors, *(self._in_theta(s, self._whitened(s, variance)) for s in self.stacks)])
+        return (rows.T @ rows).toarray()
 
-    Their likelihood has a long tail that no normal summary reaches, so weights would look well and be wrong.
-    """
-    fewest = np.array([study.fewest_events for study in design.studies])
-    if fewest.min() >= FEW_EVENTS:
-        return np.empty(0, dtype=int)
-    rows, study = _weighted_rows(design, stacks, nodes)
-    prior_sds = [
-        np.median(nodes["spread"][prior]) * design.shared.spreads[prior].unit
-        if isinstance(prior, int)
-        else prior.sd
-        for prior in design.shared.priors
-    ]
-    known = sparse.vstack([rows, _prior_rows(design)])
-    information = (known.T @ known).toarray() + np.diag(np.array(prior_sds) ** -2.0)
-    is_sparse = fewest[study] < FEW_EVENTS
-    study, scaled = (
-        study[is_sparse],
-        np.linalg.solve(np.linalg.cholesky(information), rows[is_sparse].T.toarray()),
-    )
-    leverage = np.bincount(study, np.sum(scaled**2, axis=0), len(fewest))
-    # Arms with no events bound an effect from one side only, so together they must not carry any direction.
-    is_empty = fewest[study] == 0
-    _, singular, shares = np.linalg.svd(scaled[:, is_empty], full_matrices=False)
-    carrying = np.bincount(study[is_empty], np.sum(shares[singular**2 > 0.5] ** 2, axis=0), len(fewest))
-    return np.flatnonzero((leverage > 0.3) | (carrying > 0.1 / max(1, is_empty.sum())))
+    def precision(self, variance: float | None = None) -> Array:
+        """Of theta's posterior, at the typical variance of the random effects or at another."""
+        spreads = self.design.shared.spreads
+        prior_sds = [
+            np.median(self.nodes["spread"][prior]) * spreads[prior].unit
+            if isinstance(prior, int)
+            else prior.sd
+            for prior in self.design.shared.priors
+        ]
+        return self._information(slice(None), variance) + np.diag(np.array(prior_sds) ** -2.0)
 
+    def fragile_arms(self) -> list[Array]:
+        """By stack, (studies, arms): the sparse arms on which some effect largely rests.
 
-def uninformed_directions(design: Design, stacks: Sequence[Stack], nodes: Nodes) -> Array:
-    """A basis, in columns, of the directions in theta that no study informs.
+        Their likelihood has a long tail that a fitted normal never reaches, so weights would look well and be wrong.
+        """
+        fragile = [stack.arm_events < FEW_EVENTS for stack in self.stacks]
+        if not any(arms.any() for arms in fragile):
+            return fragile
+        rows, events = [], []
+        for stack, is_sparse in zip(self.stacks, fragile, strict=True):
+            # What theta would lose if the arm's level were set free.
+            whitened = self._whitened(stack)
+            along = stack.arm_shifts @ whitened.swapaxes(1, 2)
+            along /= np.maximum(np.linalg.norm(along, axis=2, keepdims=True), 1e-300)
+            rows.append(self._in_theta(stack, along @ whitened)[np.flatnonzero(is_sparse)])
+            events.append(stack.arm_events[is_sparse])
+        scaled = np.linalg.solve(np.linalg.cholesky(self.precision()), sparse.vstack(rows).T.toarray())
+        matters = np.sum(scaled**2, axis=0) > 0.3
+        # Arms with no events bound an effect from one side only, so together they must not carry any direction.
+        is_empty = np.concatenate(events) == 0
+        _, singular, shares = np.linalg.svd(scaled[:, is_empty], full_matrices=False)
+        matters[is_empty] |= np.sum(shares[singular**2 > 0.5] ** 2, axis=0) * is_empty.sum() > 0.1
+        for is_sparse, part in zip(
+            fragile, np.split(matters, np.cumsum([len(e) for e in events])), strict=False
+        ):
+            is_sparse[is_sparse.copy()] = part
+        return fragile
 
-    Exchangeable deviations count as known, since their own distribution holds them.
-    """
-    rows = _weighted_rows(design, stacks, nodes)[0]
-    informative_priors = _prior_rows(design)[design.shared.vague_rows :]
-    known = sparse.vstack([rows, informative_priors])
-    information = (known.T @ known).toarray()
-    is_pooled = np.array([isinstance(prior, int) for prior in design.shared.priors])
-    information += np.diag(is_pooled * information.diagonal().max())
-    values, vectors = np.linalg.eigh(information)
-    return vectors[:, values <= 1e-10 * values.max()]
+    def uninformed_directions(self) -> Array:
+        """A basis, in columns, of the directions in theta that no study informs.
+
+        Exchangeable deviations count as known, since their own distribution holds them.
+        """
+        information = self._information(slice(self.design.shared.vague_rows, None))
+        is_pooled = np.array([isinstance(prior, int) for prior in self.design.shared.priors])
+        values, vectors = np.linalg.eigh(information + np.diag(is_pooled * information.diagonal().max()))
+        return vectors[:, values <= 1e-10 * values.max()]
+
+    def growth_with_tau(self) -> Array | None:
+        """For each element of theta, g such that its variance grows about as 1 + g tau².
+
+        None unless studies are few for their effects: only then does that growth hold tau back.
+        """
+        effects = sum(len(stack.members) * stack.effects for stack in self.stacks)
+        if self.design.heterogeneity is None or effects > min(self.design.width + 15, 5 * self.design.width):
+            return None
+        low, high = np.quantile(self.nodes["spread"][self.design.heterogeneity], [0.2, 0.98]) ** 2
+        narrow, wide = (np.linalg.inv(self.precision(variance)).diagonal() for variance in (low, high))
+        slope = np.maximum(wide - narrow, 0) / max(high - low, 1e-300)
+        return slope / np.maximum(narrow - slope * low, narrow / 100)

@@ -27,6 +27,14 @@ class Program:
     monitors: tuple[str, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Anchoring:
+    """Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²)."""
+
+    middle: Array
+    growth: Array
+
+
 def _ragged(name: str, matrix: sparse.csr_array) -> Data:
     """A sparse matrix as JAGS indexes it. An empty row points just past the vector's end, where a 0 is kept."""
     matrix = sparse.csr_array(matrix, copy=True)
@@ -57,7 +65,9 @@ def _normal(name: str, rows: NormalRows) -> Data:
     }
 
 
-def write_program(design: Design, stacks: Sequence[Stack], named: Sequence[Combination] = ()) -> Program:
+def write_program(
+    design: Design, stacks: Sequence[Stack], anchoring: Anchoring | None, named: Sequence[Combination] = ()
+) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], design.width)
     exact = exact_stacks(stacks)
@@ -71,12 +81,22 @@ def write_program(design: Design, stacks: Sequence[Stack], named: Sequence[Combi
         **(_bias_data(design.bias, design.width) if design.bias else {}),
         **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
     }
+    if anchoring:
+        independent = _positions(design)[0]
+        data |= {"middle": anchoring.middle[independent], "growth": anchoring.growth[independent]}
     levels = [study.level for study in design.studies if study.level is not None]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
     data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
     template = environment().get_template("jags/model.jags.j2")
-    code = template.render(data, design=design, spreads=spreads, has_levels=bool(levels), risk_wall=RISK_WALL)
+    code = template.render(
+        data,
+        design=design,
+        spreads=spreads,
+        has_levels=bool(levels),
+        anchored=bool(anchoring),
+        risk_wall=RISK_WALL,
+    )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
     monitors = ("theta", "spread", "variance", "scale", "share", "level", "own")
@@ -208,9 +228,9 @@ def spread_starts(design: Design, values: Array) -> Nodes:
     return {"raw_spread": np.array(raw)} if raw else {}
 
 
-def theta_starts(design: Design, theta: Array) -> Nodes:
+def theta_starts(design: Design, theta: Array, anchoring: Anchoring | None = None) -> Nodes:
     """Exchangeable deviations are left to start at 0."""
-    return {"coefficient": theta[_positions(design)[0]]}
+    return {"coefficient": (theta - anchoring.middle if anchoring else theta)[_positions(design)[0]]}
 
 
 def free_starts(stacks: Sequence[Stack]) -> Nodes:

@@ -15,6 +15,9 @@ from crossnma_nb.model.families import Array
 SPARSE_EVENTS = 4  # with fewer in an arm, the likelihood's tail is too heavy for a normal proposal
 
 
+WIDENING = 2.5  # of the variance: an arm with one event then has under 0.1% of its likelihood out of reach
+
+
 class Rule(NamedTuple):
     """The draws of a study's own coefficients that its weight is averaged over."""
 
@@ -43,7 +46,8 @@ class Stack:
     free_mean: Array
     free_precision: Array
     loadings: Array
-    fewest_events: Array
+    arm_events: Array
+    arm_shifts: Array
     sites: Sites | None  # dropped once tuning is over
     summary: Summary
     rule: Rule
@@ -86,6 +90,18 @@ class Stack:
         summary = summarise(*sites.quadratic(), mean, self.free_mean, self.free_precision, self.loadings)
         return replace(self, sites=sites, summary=summary)
 
+    def widened(self, arms: np.ndarray) -> Self:
+        """With a wider summary for the levels of some (studies, arms), so that it reaches into their tails."""
+        information, slope, centre = self.summary.information, self.summary.slope, self.summary.centre
+        for shift, chosen in zip(self.arm_shifts.swapaxes(0, 1), arms.T, strict=True):
+            pull = np.matvec(information, shift)
+            share = chosen * (1 - 1 / WIDENING) / np.vecdot(pull, shift)
+            information = information - share[:, None, None] * pull[:, :, None] * pull[:, None, :]
+            slope = slope - (share * np.vecdot(slope, shift))[:, None] * pull
+        score = slope + np.matvec(information, centre)
+        summary = summarise(information, score, centre, self.free_mean, self.free_precision, self.loadings)
+        return replace(self, summary=summary)
+
 
 def _selected(record: Any, chosen: np.ndarray) -> Any:
     values = {entry.name: getattr(record, entry.name) for entry in fields(record)}
@@ -103,7 +119,9 @@ def stack_studies(design: Design) -> list[Stack]:
     for position, study in enumerate(design.studies):
         rows = study.rows
         shape = rows.matrix.shape, rows.points, study.loadings.shape, rows.residual is None, study.keep_draws
-        groups.setdefault((rows.family.name, shape, study.fewest_events < SPARSE_EVENTS), []).append(position)
+        groups.setdefault(
+            (rows.family.name, shape, study.arm_shifts.shape, study.arm_events.min() < SPARSE_EVENTS), []
+        ).append(position)
     return [
         _stack([design.studies[j] for j in members], members, design.width) for members in groups.values()
     ]
@@ -129,10 +147,11 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
         free_mean=free_mean,
         free_precision=free_precision,
         loadings=loadings,
-        fewest_events=np.array([study.fewest_events for study in studies]),
+        arm_events=np.stack([study.arm_events for study in studies]),
+        arm_shifts=np.stack([study.arm_shifts for study in studies]),
         sites=sites,
         summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
-        rule=Rule(8, heavy=True) if first.fewest_events < SPARSE_EVENTS else Rule(2),
+        rule=Rule(8, heavy=True) if first.arm_events.min() < SPARSE_EVENTS else Rule(2),
         keep_draws=first.keep_draws,
     )
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack

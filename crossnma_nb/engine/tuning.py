@@ -9,9 +9,16 @@ from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, point_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
-from crossnma_nb.engine.influence import fragile_studies, uninformed_directions
+from crossnma_nb.engine.influence import Influence
 from crossnma_nb.engine.jags import Nodes
-from crossnma_nb.engine.program import Program, free_starts, spread_starts, theta_starts, write_program
+from crossnma_nb.engine.program import (
+    Anchoring,
+    Program,
+    free_starts,
+    spread_starts,
+    theta_starts,
+    write_program,
+)
 from crossnma_nb.engine.stacks import EXACT, FINER, UNWEIGHTED, Stack, stack_studies
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
@@ -29,6 +36,7 @@ class Plan:
 
     program: Program
     stacks: list[Stack]
+    anchoring: Anchoring | None
     starts: list[Nodes]  # by chain
     warm_up: int
     thin: int
@@ -48,20 +56,23 @@ def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
     pilot = _Pilot(design, np.random.default_rng([sampling.seed, strictness]))
     pilot.run()
     pilot.refine()
-    uninformed = uninformed_directions(design, pilot.stacks, pilot.nodes)
+    uninformed = pilot.influence.uninformed_directions()
     if sampling.likelihood == "exact":
         if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
             raise InputError(
                 f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
                 f"{lines:,}. Use 'auto', which gives the same posterior."
             )
+        pilot.anchor()
         pilot.make_exact(np.arange(len(design.studies)))
     else:
-        pilot.make_exact(fragile_studies(design, pilot.stacks, pilot.nodes))
+        pilot.guard_fragile_arms()
         for _ in range(strictness):
             pilot.make_exact(pilot.worst_studies())
         while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies()):
             pass
+        if pilot.anchor():
+            pilot.run()
     return pilot.plan(sampling.chains, uninformed)
 
 
@@ -71,6 +82,11 @@ class _Pilot:
         self.stacks = stack_studies(design)
         self.state = spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
         self.nodes: Nodes = {}
+        self.anchoring: Anchoring | None = None
+
+    @property
+    def influence(self) -> Influence:
+        return Influence(self.design, self.stacks, self.nodes)
 
     @property
     def is_simple(self) -> bool:
@@ -83,7 +99,7 @@ class _Pilot:
         return 100 if self.is_simple else 400
 
     def run(self) -> None:
-        self.program = write_program(self.design, self.stacks)
+        self.program = write_program(self.design, self.stacks, self.anchoring)
         start = self.state | self._start(0.0) if self.nodes else self.state | self._level_starts()
         self.nodes, self.state = jags.run_chain(
             self.program.code,
@@ -153,6 +169,26 @@ class _Pilot:
         draws -= mean[..., None]
         return stack.refined(mean, draws @ draws.swapaxes(1, 2) / draws.shape[2])
 
+    def anchor(self) -> bool:
+        """Returns whether theta is now to be sampled in units that grow with tau."""
+        growth = self.influence.growth_with_tau()
+        self.anchoring = (
+            None if growth is None else Anchoring(np.median(self.nodes["theta"][:-1], axis=1), growth)
+        )
+        return growth is not None
+
+    def guard_fragile_arms(self) -> None:
+        """An arm with some events has an exponential tail, which a wider summary covers. One with none has not."""
+        pairs = list(zip(self.stacks, self.influence.fragile_arms(), strict=True))
+        if not any(arms.any() for _, arms in pairs):
+            return
+        self.stacks = [stack.widened(arms & (stack.arm_events > 0)) for stack, arms in pairs]
+        empty = np.concatenate(
+            [stack.members[(arms & (stack.arm_events == 0)).any(axis=1)] for stack, arms in pairs]
+        )
+        if not self.make_exact(empty):
+            self.run()
+
     def worst_studies(self) -> np.ndarray:
         """The fewest studies that make up half the variance of the log weights."""
         variance = self.log_weights.var(axis=1)
@@ -179,7 +215,7 @@ class _Pilot:
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - middle)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
             away /= max(1.0, np.abs(away).max() / 2)
-        return theta_starts(self.design, middle + away) | free_starts(self.stacks)
+        return theta_starts(self.design, middle + away, self.anchoring) | free_starts(self.stacks)
 
     def plan(self, chains: int, uninformed: Array) -> Plan:
         spreads = self.nodes.get("spread", np.empty((0, PILOT_DRAWS)))
@@ -207,6 +243,7 @@ class _Pilot:
         return Plan(
             program=self.program,
             stacks=stacks,
+            anchoring=self.anchoring,
             starts=starts,
             warm_up=self.warm_up,
             thin=int(thins[best]),

@@ -11,7 +11,7 @@ from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.families import LOG, LOGIT, MEASURES, NORMAL, Family
 from crossnma_nb.model.observed import arm_formats
 from crossnma_nb.model.options import Specification
-from crossnma_nb.model.rows import Columns, arm_rows, fewest_events
+from crossnma_nb.model.rows import Columns, arm_events, arm_rows
 from crossnma_nb.model.settings import Settings
 
 
@@ -64,7 +64,8 @@ def baseline_design(network: Network, spec: Specification, settings: Settings) -
             loadings=np.ones((1, int(varies))),
             saturated=0.0,
             data_points=len(study["level"]),
-            fewest_events=fewest_events(kind, study),
+            arm_events=arm_events(kind, study).sum(keepdims=True),
+            arm_shifts=np.ones((1, 1)),
         )
         for label, (kind, study) in parts.items()
     ]

@@ -9,7 +9,7 @@ from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import BiasStructure, Combination
 from crossnma_nb.model.effects import Declarer
-from crossnma_nb.model.settings import arm_weights
+from crossnma_nb.model.settings import study_means
 from crossnma_nb.model.validation import listed
 
 GROUP_SUFFIXES = {1: "", 2: "_active"}  # group 0 has no mean bias
@@ -109,8 +109,6 @@ def _directions(network: Network, reference: str) -> tuple[np.ndarray, pd.Series
 
 
 def _standardised_by_study(network: Network, column: str) -> np.ndarray:
-    weights, study = pd.Series(arm_weights(network), network.arms.index), network.arms["study"]
-    totals = (network.covariate_means[column] * weights).groupby(study).sum()
-    values = (totals / weights.groupby(study).sum()).reindex(network.studies.index).to_numpy()
+    values = study_means(network, column).to_numpy()
     centred = values - values.mean()
     return centred / centred.std() if np.ptp(values) > 1e-12 * np.abs(values).max() else np.zeros(len(values))

@@ -191,7 +191,7 @@ class _Builder:
         )
         order = sorted(range(len(names)), key=lambda index: priors[index] is None)
         linked = [index for index in order if priors[index] is None]
-        rows = likelihood.rows
+        rows, coefficients = likelihood.rows, tuple(names[index] for index in order)
         varies = self.heterogeneity is not None or bool(
             self.adjustment and self.adjustment.structure.spread is not None
         )
@@ -199,7 +199,7 @@ class _Builder:
         return Study(
             label=label,
             rows=rows if order == sorted(order) else replace(rows, matrix=rows.matrix[:, order]),
-            coefficients=tuple(names[index] for index in order),
+            coefficients=coefficients,
             free_priors=tuple(prior for prior in priors if prior is not None),
             links={term: [links[index].get(term, {}) for index in order] for term in terms},
             loadings=_loadings(
@@ -207,7 +207,8 @@ class _Builder:
             ),
             saturated=likelihood.saturated,
             data_points=likelihood.data_points,
-            fewest_events=likelihood.fewest_events,
+            arm_events=likelihood.arm_events,
+            arm_shifts=_arm_shifts(coefficients),
             hidden_parameters=likelihood.hidden_parameters,
             level=next(iter(level)) if level else None,
             keep_draws=label in self.knots or bool(self.copula and likelihood.intercepts),
@@ -320,6 +321,13 @@ def _varying_within(network: Network, covariate: Covariate) -> set[str]:
     by_study = by_arm.groupby(network.arms["study"].reindex(by_arm.index))
     varies = by_study["max"].max() > by_study["min"].min()
     return set(varies.index[varies])
+
+
+@cache
+def _arm_shifts(coefficients: tuple[str, ...]) -> Array:
+    kinds = np.array([name.partition("[")[0] for name in coefficients])
+    others = np.eye(len(kinds))[kinds == "contrast"]
+    return np.vstack([(kinds == "intercept") - others.sum(axis=0), others])
 
 
 @cache

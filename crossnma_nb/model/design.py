@@ -132,7 +132,8 @@ class Study:
     )
     saturated: float  # the log likelihood at which the residual deviance is 0
     data_points: int
-    fewest_events: float = np.inf  # in any arm, or non-events if fewer: how far from normal the likelihood is
+    arm_events: Array  # or non-events, if fewer: how far from normal each arm's likelihood is
+    arm_shifts: Array  # (arms, coefficients): what raises one arm's level alone
     hidden_parameters: float = 0.0  # those integrated out of the likelihood, which pD must count
     level: int | None = None  # the position in theta of its baseline level, under baseline-risk regression
     keep_draws: bool = False

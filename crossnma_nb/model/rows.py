@@ -25,7 +25,7 @@ class Likelihood:
     intercepts: int
     saturated: float
     data_points: int
-    fewest_events: float = np.inf
+    arm_events: Array
     hidden_parameters: float = 0.0
     knots: tuple[float, ...] = ()  # where a piecewise hazard changes
 
@@ -41,11 +41,11 @@ def _standard_normal(matrix: Array, values: Array, residual: Array | None = None
     return Rows(NORMAL, np.zeros(len(values)), np.ones(len(values)), matrix, -values, residual=residual)
 
 
-def fewest_events(family: Family, arms: Columns) -> float:
+def arm_events(family: Family, arms: Columns) -> Array:
     if family is NORMAL:
-        return np.inf
+        return np.full(len(arms["level"]), np.inf)
     events = arms["events"]
-    return float(np.min(events if family is POISSON else np.minimum(events, arms["n"] - events)))
+    return events if family is POISSON else np.minimum(events, arms["n"] - events)
 
 
 def from_contrasts(arms: Columns) -> Likelihood:
@@ -53,7 +53,7 @@ def from_contrasts(arms: Columns) -> Likelihood:
     covariance = np.diag(arms["variance"][1:]) + arms["variance"][0]
     whiten = solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True)
     rows = _standard_normal(whiten, whiten @ (arms["level"][1:] - arms["level"][0]))
-    return Likelihood(rows, intercepts=0, saturated=0.0, data_points=len(covariance))
+    return Likelihood(rows, 0, 0.0, len(covariance), arm_events(NORMAL, arms))
 
 
 def from_arms(family: Family, arms: Columns, covariates: Array | None = None) -> Likelihood:
@@ -64,7 +64,7 @@ def from_arms(family: Family, arms: Columns, covariates: Array | None = None) ->
     arm = np.repeat(np.arange(count), points)
     matrix = _matrix(np.ones(len(arm)), arm, covariates.reshape(len(arm), -1), count)
     rows = arm_rows(family, arms, matrix)
-    return Likelihood(rows, 1, family.saturated(rows.y, rows.size), count, fewest_events(family, arms))
+    return Likelihood(rows, 1, family.saturated(rows.y, rows.size), count, arm_events(family, arms))
 
 
 def arm_rows(family: Family, arms: Columns, matrix: Array) -> Rows:
@@ -87,14 +87,14 @@ def from_participants(
     """`people["arm"]` counts from 0 within the study."""
     arm, y, count = people["arm"], people["outcome"], len(arms["level"])
     if family is NORMAL:
-        return _from_values(label, _matrix(np.ones(len(y)), arm, covariates, count), y)
+        return _from_values(label, _matrix(np.ones(len(y)), arm, covariates, count), y, count)
     if family is CLOGLOG:
         return _from_times(arms, people, covariates)
     size = people["exposure"] if family is POISSON else np.ones(len(y))
     first, group = _groups(arm, covariates)
     matrix = _matrix(np.ones(len(first)), arm[first], covariates[first], count)
     rows = Rows(family, np.bincount(group, y), np.bincount(group, size), matrix, np.zeros(len(first)))
-    return Likelihood(rows, 1, family.saturated(y, size), len(y), fewest_events(family, arms))
+    return Likelihood(rows, 1, family.saturated(y, size), len(y), arm_events(family, arms))
 
 
 def _groups(arm: np.ndarray, covariates: Array) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +106,7 @@ def _groups(arm: np.ndarray, covariates: Array) -> tuple[np.ndarray, np.ndarray]
     return order[is_new], group
 
 
-def _from_values(label: str, matrix: Array, values: Array) -> Likelihood:
+def _from_values(label: str, matrix: Array, values: Array, arms: int) -> Likelihood:
     """Least squares' sufficient statistics: one row per coefficient, and the residual sum of squares."""
     basis, singular, directions = np.linalg.svd(matrix, full_matrices=False)
     kept = singular > 1e-9 * singular[0]
@@ -122,7 +122,8 @@ def _from_values(label: str, matrix: Array, values: Array) -> Likelihood:
     # With these constants the deviance is sum(residual² / sigma²) + n log sigma², averaged over sigma.
     saturated = count / 2 * (1 - np.log(2) - digamma(count / 2))
     hidden = count * (np.log(count / 2) - digamma(count / 2))
-    return Likelihood(rows, 1, saturated, count, fewest_events=freedom / 5, hidden_parameters=hidden)
+    # With few degrees of freedom the likelihood has heavy tails, as it has with few events.
+    return Likelihood(rows, 1, saturated, count, np.full(arms, freedom // 8), hidden_parameters=hidden)
 
 
 def hazard_knots(event_times: Array) -> Array:
@@ -154,6 +155,4 @@ def _from_times(arms: Columns, people: Columns, covariates: Array) -> Likelihood
     )
     rows = Rows(POISSON, events[piece, member], at_risk[piece, member], matrix, np.zeros(len(piece)))
     saturated = POISSON.saturated(status, time)
-    return Likelihood(
-        rows, len(pieces), saturated, len(time), fewest_events(POISSON, arms), knots=tuple(knots)
-    )
+    return Likelihood(rows, len(pieces), saturated, len(time), arm_events(POISSON, arms), knots=tuple(knots))

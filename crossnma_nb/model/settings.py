@@ -141,6 +141,13 @@ def arm_weights(network: Network) -> np.ndarray:
     return sizes.fillna(sizes.median() if sizes.notna().any() else 1.0).to_numpy()
 
 
+def study_means(network: Network, column: str) -> pd.Series:
+    """Each study's mean of a covariate, weighted by arm size."""
+    weights, study = pd.Series(arm_weights(network), network.arms.index), network.arms["study"]
+    totals = (network.covariate_means[column] * weights).groupby(study).sum()
+    return (totals / weights.groupby(study).sum()).reindex(network.studies.index)
+
+
 def _covariate(network: Network, column: str, centres: Mapping[str, float]) -> Covariate:
     weights, means = arm_weights(network), network.covariate_means[column].to_numpy()
     mean = float(np.average(means, weights=weights))

@@ -13,8 +13,6 @@ from crossnma_nb.model.options import Specification
 from crossnma_nb.model.validation import listed
 from crossnma_nb.results.baseline import BaselineModel
 
-NOT_CONVERGED = "NOT CONVERGED"
-
 
 def cautions(
     stages: Mapping[str, SamplingRecord],
@@ -59,8 +57,7 @@ def _not_converged(stage: str, record: SamplingRecord) -> str:
         f"sample size is {record.min_ess:,.0f} and its largest R-hat {record.max_rhat:.3f} (limit {RHAT_LIMIT})"
     )
     if record.weights_reliable:
-        return f"{NOT_CONVERGED}: {reached}. Do not rely on these results. Raise sampling.max_draws, or simplify the model."
-    return (
-        f"{NOT_CONVERGED}: {reached}, and its importance weights are unreliable. Do not rely on these results. "
-        "Try sampling.likelihood = 'exact', or simplify the model."
-    )
+        remedy = "Raise sampling.max_draws"
+    else:
+        reached, remedy = f"{reached}, and its importance weights are unreliable", "Try likelihood = 'exact'"
+    return f"NOT CONVERGED: {reached}. Do not rely on these results. {remedy}, or simplify the model."

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from crossnma_nb.errors import InputError, suggestion
+from crossnma_nb.errors import InputError, refuse, suggestion
 from crossnma_nb.formatting import interval
 from crossnma_nb.model.effects import Values
 from crossnma_nb.model.families import Array
@@ -199,12 +199,18 @@ class Estimate(Posterior):
         """Heterogeneity, interactions and bias, with slopes per unit of the covariate."""
         return summarise(self.parameter_draws, "parameter", self.diagnostics)
 
-    def reported_draws(self) -> dict[str, Array]:
+    def reported_draws(self, names: Sequence[str] | None = None) -> dict[str, Array]:
         """Everything that had to converge: the effects as "effect[treatment]", then the parameters."""
         effects = by_treatment(self.effect_draws(), [f"effect[{name}]" for name in self.treatments])
-        return {
+        found = {
             name: draws for name, draws in effects.items() if name in self.diagnostics
         } | self.parameter_draws
+        refuse(
+            f"There is no parameter '{name}'. {suggestion(name, found)}"
+            for name in names or ()
+            if name not in found
+        )
+        return {name: found[name] for name in names or found}
 
     def summary(self) -> pd.DataFrame:
         """The effects on the link scale and the parameters, with R-hat, ESS and the mean's Monte Carlo error."""

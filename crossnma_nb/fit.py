@@ -1,0 +1,154 @@
+"""`Fit`: a fitted analysis, with its tables, plots, checks and reports."""
+
+import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from crossnma_nb.checks.check import Check
+from crossnma_nb.checks.running import run_checks
+from crossnma_nb.data import Network
+from crossnma_nb.engine.workers import Control
+from crossnma_nb.errors import InputError
+from crossnma_nb.formatting import interval
+from crossnma_nb.output import write_atomically
+from crossnma_nb.progress import Watcher, watching
+from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.storage import pack
+from crossnma_nb.templating import environment
+
+if TYPE_CHECKING:
+    from crossnma_nb.analysis import Analysis
+    from crossnma_nb.plots.of_fit import FitPlots
+
+
+@contextmanager
+def controlled(
+    progress: Watcher | bool, cancel: Event | None, executor: Executor | None
+) -> Iterator[Control]:
+    with watching(progress) as watcher:
+        yield Control(watcher, cancel or Event(), executor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Estimate):
+    """What `Analysis.fit` returns and `load_fit` reopens. Its tables are those of `Estimate`.
+
+    Attributes
+    ----------
+    checks
+        The checks run so far, by name. They are saved with the fit.
+    versions
+        Of the software that made it.
+    """
+
+    analysis: "Analysis"
+    checks: dict[str, Check]
+    versions: dict[str, str]
+    created: str  # an ISO date
+    fitted_data: Network | None = None  # with its participants, so never saved
+
+    @property
+    def plot(self) -> "FitPlots":
+        """The plots: `fit.plot.forest()`, `fit.plot.league()` and so on."""
+        from crossnma_nb.plots.of_fit import FitPlots  # matplotlib is slow to import
+
+        return FitPlots(self)
+
+    def full_network(self) -> Network:
+        """The studies analysed with their participants, for a refit. A reopened fit reads its files again."""
+        if self.fitted_data is not None:
+            return self.fitted_data
+        if not (self.network.studies["format"] == "participants").any():
+            return self.network
+        try:
+            network = self.analysis.network()
+        except InputError as error:
+            raise InputError(
+                f"A saved fit holds no participant rows, so a refit needs its data files. {error}"
+            ) from None
+        if [source.sha256 for source in network.sources] != [
+            source.sha256 for source in self.network.sources
+        ]:
+            raise InputError("The data files have changed since this fit was made. Fit the analysis again.")
+        return network
+
+    def run_checks(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        progress: Watcher | bool = True,
+        cancel: Event | None = None,
+        executor: Executor | None = None,
+    ) -> dict[str, Check]:
+        """Run the named checks, or all that apply, in one batch. Those run before are not repeated."""
+        with controlled(progress, cancel, executor) as control:
+            return run_checks(self, names, control)
+
+    def check(self, name: str) -> Check:
+        """One check, such as "node_split"."""
+        return self.run_checks([name])[name]
+
+    def report(self, path: str | Path, **options: Any) -> Path:
+        """Write the report in the format of the file's ending: .html, .pdf, .docx or .xlsx.
+
+        The options are those of `write_report`.
+        """
+        from crossnma_nb.report.writing import write_report  # matplotlib is slow to import
+
+        return write_report(self, path, **options)
+
+    def results(self) -> dict[str, Any]:
+        """What results.json holds, with the checks run so far."""
+        results = super().results()
+        for check in self.checks.values():
+            results |= check.results
+            results["notes"] += check.notes
+        return results | {"versions": self.versions}
+
+    def save_results(self, path: str | Path) -> Path:
+        """Write `results` as JSON."""
+        return write_atomically(
+            path, json.dumps(self.results(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        )
+
+    def save(self, path: str | Path) -> Path:
+        """Write the fit, for `load_fit` to reopen without a refit. It holds no participant rows."""
+        content = {field.name: getattr(self, field.name) for field in fields(self)}
+        del content["spec"], content["fitted_data"]
+        return write_atomically(path, pack(content | {"analysis": self.analysis.to_dict(Path(path).parent)}))
+
+    def _headline(self) -> str:
+        model = self.spec.model
+        return (
+            f"{self.measure.name.capitalize()}s against {self.reference}, {model.effects} effects, from "
+            f"{len(self.network.studies)} studies; {model.better} is better."
+        )
+
+    def _overview(self) -> Any:
+        """The main table, as text: best ranked first."""
+        ranks, effects = self.ranks(), self.effects()
+        cells = {name: interval(*row) for name, row in effects[["median", "lower", "upper"]].iterrows()}
+        columns = {
+            "Median (95% interval)": ranks.index.map(cells).fillna("reference"),
+            "SUCRA": ranks["sucra"].map("{:.2f}".format),
+        }
+        return ranks[[]].assign(**columns).rename_axis(None)
+
+    def _parameter_lines(self) -> list[str]:
+        table = self.parameters()[["median", "lower", "upper"]].head(8)
+        return [f"{name} {interval(*row)}" for name, row in table.iterrows()]
+
+    def __repr__(self) -> str:
+        parts = [self._headline(), self._overview().to_string(), *self._parameter_lines(), *self.notes]
+        return "\n".join(parts if self.converged else ["NOT CONVERGED", *parts])
+
+    def _repr_html_(self) -> str:
+        template = environment().get_template("notebook/fit.html")
+        return template.render(
+            fit=self, headline=self._headline(), table=self._overview(), parameters=self._parameter_lines()
+        )
