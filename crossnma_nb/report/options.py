@@ -1,11 +1,53 @@
 """The `[report]` table of an analysis."""
 
-from pydantic import Field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
 
 from crossnma_nb.options import Options
 
+SectionName = Literal["summary", "evidence", "methods", "results", "checks", "diagnostics", "appendix"]
+_COLOUR = r"^#[0-9a-fA-F]{6}$"
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _text(description: str) -> Any:
+    return Field("", description=description, json_schema_extra={"prose": True})
+
 
 class Report(Options):
-    """What the authors add to a report."""
+    """What the authors add to a report, and how it looks. Text is printed as it is typed."""
 
-    authors: tuple[str, ...] = Field((), description="The authors' names.")
+    authors: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
+        (), description="The authors' names."
+    )
+    outcome: str = Field("", description="The outcome's name, such as 'Relapse within two years'.")
+    question: str = _text("The review's question, which opens the summary (PRISMA item 4).")
+    rationale: str = _text("Why the review, and a network meta-analysis, were needed (PRISMA item 3).")
+    protocol: str = _text("Where the protocol is, and its registration number (PRISMA item 5).")
+    eligibility: str = _text("Which studies and treatments were eligible (PRISMA item 6).")
+    sources: str = _text("The databases and other sources, with their dates (PRISMA item 7).")
+    search: str = _text("The full search strategy for at least one database (PRISMA item 8).")
+    selection: str = _text("How studies were screened and selected (PRISMA item 9).")
+    collection: str = _text("How data were extracted and confirmed (PRISMA item 10).")
+    bias_assessment: str = _text("How each study's risk of bias was assessed (PRISMA item 12).")
+    baseline_source: str = _text("Where a given baseline comes from.")
+    limitations: str = _text("Limitations of the studies and of the review (PRISMA item 25).")
+    conclusions: str = _text("The authors' interpretation of the results (PRISMA item 26).")
+    funding: str = _text("Sources of funding, the funders' role, and conflicts of interest (PRISMA item 27).")
+    short: bool = Field(False, description="Write only the summary and the main results.")
+    sections: Annotated[tuple[SectionName, ...] | None, BeforeValidator(_as_list)] = Field(
+        None, description="The sections to write; by default all.", min_length=1
+    )
+    logo: Path | None = Field(None, description="A PNG or JPEG file for the first page.")
+    templates: Path | None = Field(
+        None,
+        description="A folder whose report/report.html, report/report.css or report/report.typ replace "
+        "the package's own.",
+    )
+    accent: str = Field("#14507a", description="The colour of headings and links.", pattern=_COLOUR)
+    warning: str = Field("#b3400c", description="The colour of warnings.", pattern=_COLOUR)
