@@ -11,8 +11,7 @@ from typing import Self
 import numpy as np
 
 from crossnma_nb.engine.correction import correct, in_blocks
-from crossnma_nb.engine.jags import Nodes, run_chain
-from crossnma_nb.engine.program import Program
+from crossnma_nb.engine.jags import Nodes, Program, run_chain
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.families import Array
 
@@ -69,10 +68,8 @@ def run_stretch(
     """Sample, then weigh. Only the first `width` elements of theta are kept."""
     rng = np.random.default_rng(seed)
     nodes, state = run_chain(
-        program.code,
-        program.data,
+        program,
         start,
-        program.monitors,
         seed=jags_seed(rng),
         warm_up=warm_up,
         draws=draws,

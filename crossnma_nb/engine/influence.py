@@ -52,7 +52,7 @@ class Influence:
         ]
         return self._information(slice(None), variance) + np.diag(np.array(prior_sds) ** -2.0)
 
-    def fragile_arms(self) -> list[Array]:
+    def fragile_arms(self) -> list[np.ndarray]:
         """By stack, (studies, arms): the sparse arms on which some effect largely rests.
 
         Their likelihood has a long tail that a fitted normal never reaches, so weights would look well and be wrong.

@@ -1,10 +1,11 @@
 """The only module that talks to JAGS."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,18 @@ from crossnma_nb.errors import SamplingError
 
 Nodes = dict[str, np.ndarray]
 
+ADAPTATION = 75  # iterations: enough for JAGS's slice samplers to find their widths
+
 # The glm module shares one workspace per process, and crashes if two threads use it at once.
 _ONE_MODEL_AT_A_TIME = Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    code: str
+    data: Nodes
+    monitors: tuple[str, ...]
+    tuned: tuple[str, ...]  # the nodes whose samplers are best left without adaptation
 
 
 @cache
@@ -33,35 +44,32 @@ def version() -> str:
     return ".".join(map(str, load().version()))
 
 
-def compile_model(code: str, data: Mapping[str, np.ndarray], start: Nodes, seed: int):  # type: ignore[no-untyped-def]
+def compile_model(program: Program, start: Nodes, seed: int) -> Any:
     """One chain, initialised and not yet adapted."""
-    if broken := [name for name, values in data.items() if not np.isfinite(values).all()]:
+    if broken := [name for name, values in program.data.items() if not np.isfinite(values).all()]:
         # JAGS would take these for missing values, and carry on.
         raise SamplingError(
             f"The model's numbers overflowed ({', '.join(broken)}). Rescale the data or the priors."
         )
     generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": seed}
-    return load().Model(code, data=dict(data), init=start | generator, chains=1, adapt=0, progress_bar=False)
+    return load().Model(program.code, program.data, start | generator, chains=1, adapt=0, progress_bar=False)
 
 
 def run_chain(
-    code: str,
-    data: Mapping[str, np.ndarray],
-    start: Nodes,
-    monitors: Sequence[str],
-    *,
-    seed: int,
-    warm_up: int,
-    draws: int,
-    thin: int,
+    program: Program, start: Nodes, *, seed: int, warm_up: int, draws: int, thin: int
 ) -> tuple[Nodes, Nodes]:
     """The monitored nodes, each shaped (elements, draws), and the state at which the chain stopped."""
     with _ONE_MODEL_AT_A_TIME:
         try:
-            model = compile_model(code, data, start, seed)
-            model.console.update(warm_up)
-            model.console.adaptOff()
-            found = model.sample(draws * thin, vars=monitors, thin=thin)
+            model = compile_model(program, start, seed)
+            sliced = [node for sampler, node, *_ in model.samplers if sampler.endswith("Slicer")]
+            if all(node.startswith(program.tuned) for node in sliced):
+                model.console.adaptOff()
+                model.console.update(warm_up)
+            else:
+                model.console.update(max(warm_up, ADAPTATION))
+                model.console.adaptOff()
+            found = model.sample(draws * thin, vars=program.monitors, thin=thin)
         except load().console.JagsError as error:
             raise SamplingError(f"JAGS stopped: {str(error).strip()}") from None
         state = {name: values for name, values in model.parameters[0].items() if not name.startswith(".RNG")}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.stacks import EXACT, NormalRows, Stack, block_diagonal, normal_rows, stacked_links
 from crossnma_nb.model.design import BiasStructure, Combination, Design, Spread, Term, as_matrix
 from crossnma_nb.model.distributions import Distribution, Turner
@@ -21,18 +21,16 @@ Data = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
-    code: str
-    data: Nodes
-    monitors: tuple[str, ...]
+class Units:
+    """The units that JAGS samples in, learnt from a pilot. They change its speed, not its target.
 
+    Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²). Each spread's unbounded
+    scale is in `steps` as wide as its slice sampler should take, which beats JAGS's own adaptation twofold.
+    """
 
-@dataclass(frozen=True, eq=False)
-class Anchoring:
-    """Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²)."""
-
-    middle: Array
-    growth: Array
+    middle: Array | None = None
+    growth: Array | None = None
+    steps: Array | None = None
 
 
 def _ragged(name: str, matrix: sparse.csr_array) -> Data:
@@ -66,7 +64,7 @@ def _normal(name: str, rows: NormalRows) -> Data:
 
 
 def write_program(
-    design: Design, stacks: Sequence[Stack], anchoring: Anchoring | None, named: Sequence[Combination] = ()
+    design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()
 ) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], design.width)
@@ -81,27 +79,33 @@ def write_program(
         **(_bias_data(design.bias, design.width) if design.bias else {}),
         **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
     }
-    if anchoring:
+    if units.middle is not None and units.growth is not None:
         independent = _positions(design)[0]
-        data |= {"middle": anchoring.middle[independent], "growth": anchoring.growth[independent]}
+        data |= {"middle": units.middle[independent], "growth": units.growth[independent]}
     levels = [study.level for study in design.studies if study.level is not None]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
     data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
+    data["step"] = np.ones(len(spreads)) if units.steps is None else units.steps
     template = environment().get_template("jags/model.jags.j2")
     code = template.render(
         data,
         design=design,
         spreads=spreads,
         has_levels=bool(levels),
-        anchored=bool(anchoring),
+        anchored="middle" in data,
         risk_wall=RISK_WALL,
     )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
-    monitors = ("theta", "spread", "variance", "scale", "share", "level", "own")
+    monitors = ("theta", "spread", "raw_spread", "variance", "scale", "share", "level", "own")
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
-    return Program(code, arrays, tuple(name for name in monitors if name in used))
+    return Program(
+        code,
+        arrays,
+        tuple(name for name in monitors if name in used),
+        () if units.steps is None else ("raw_spread",),
+    )
 
 
 def exact_stacks(stacks: Sequence[Stack]) -> list[Stack]:
@@ -206,7 +210,7 @@ def _likelihood_data(stacks: Sequence[Stack]) -> Data:
         data |= {f"n_{name}": len(y), f"{name}_y": y, f"{name}_size": size, f"{name}_wall": np.zeros(len(y))}
         lines += len(y) * points
         if family == "student":
-            participants, squares = np.concatenate([part.residual for part in rows]).T  # type: ignore[arg-type]
+            participants, squares = np.vstack([part.residual for part in rows if part.residual is not None]).T
             heights = np.concatenate([[part.y.shape[1]] * len(part.y) for part in rows])
             data |= {
                 "n_variances": len(heights),
@@ -216,21 +220,22 @@ def _likelihood_data(stacks: Sequence[Stack]) -> Data:
     return data
 
 
-def spread_starts(design: Design, values: Array) -> Nodes:
-    """The sampled nodes that give these SDs, each moved inside its prior's range."""
-    raw = []
-    for spread, value in zip(design.shared.spreads, values, strict=True):
-        prior = _on_tau(spread.prior)
-        if prior.kind == "uniform":
-            raw.append(logit(np.clip((value - prior.lower) / (prior.upper - prior.lower), 1e-6, 0.95)))
-        else:
-            raw.append(np.log(min(value, 3 * prior.sd) if prior.kind == "halfnormal" else value))
-    return {"raw_spread": np.array(raw)} if raw else {}
+def _unbounded(spread: Spread, value: float) -> float:
+    """An SD on the scale that it is sampled on, moved inside its prior's range."""
+    prior = _on_tau(spread.prior)
+    if prior.kind == "uniform":
+        return logit(np.clip((value - prior.lower) / (prior.upper - prior.lower), 1e-6, 0.95))
+    return np.log(min(value, 3 * prior.sd) if prior.kind == "halfnormal" else value)
 
 
-def theta_starts(design: Design, theta: Array, anchoring: Anchoring | None = None) -> Nodes:
+def spread_starts(design: Design, values: Array, units: Units) -> Nodes:
+    raw = np.array([_unbounded(*pair) for pair in zip(design.shared.spreads, values, strict=True)])
+    return {"raw_spread": raw if units.steps is None else raw / units.steps} if len(raw) else {}
+
+
+def theta_starts(design: Design, theta: Array, units: Units) -> Nodes:
     """Exchangeable deviations are left to start at 0."""
-    return {"coefficient": (theta - anchoring.middle if anchoring else theta)[_positions(design)[0]]}
+    return {"coefficient": (theta if units.middle is None else theta - units.middle)[_positions(design)[0]]}
 
 
 def free_starts(stacks: Sequence[Stack]) -> Nodes:

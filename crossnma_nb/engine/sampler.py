@@ -17,7 +17,6 @@ from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Sampling
 
 STRETCH_COST = 700_000  # microseconds between reports of progress
-CONTINUED_WARM_UP = 75  # enough for JAGS's slice samplers to find their widths again
 MOST_PLANS = 5
 
 
@@ -122,7 +121,7 @@ class _Run:
     def _extend(self, draws: int, attempt: int) -> None:
         plan = self.plan
         width = self.design.width - sum(study.level is not None for study in self.design.studies)
-        warm_up = CONTINUED_WARM_UP if self.count else plan.warm_up
+        warm_up = 0 if self.count else plan.warm_up
         tasks = [
             (
                 plan.program,

@@ -217,7 +217,9 @@ def stacked_links(
 
 def normal_rows(stacks: Sequence[Stack], width: int, effects_only: bool = False) -> NormalRows:
     """The rows that say something about theta or the variance; or exactly one row for each random effect."""
-    y, eigenvalue, study, parts = [np.empty(0)], [np.empty(0)], [np.empty(0, dtype=int)], []
+    y: list[Array] = [np.empty(0)]
+    eigenvalue: list[Array] = [np.empty(0)]
+    study, parts = [np.empty(0, dtype=int)], []
     for stack in stacks:
         summary, height = stack.summary, stack.effects if effects_only else None
         whiten = block_diagonal(np.pad(summary.whiten[:, :height], ((0, 0), (0, 0), (stack.free, 0))))

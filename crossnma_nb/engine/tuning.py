@@ -10,10 +10,9 @@ from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, point_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.influence import Influence
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.program import (
-    Anchoring,
-    Program,
+    Units,
     free_starts,
     spread_starts,
     theta_starts,
@@ -26,6 +25,7 @@ from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Sampling
 
 PILOT_DRAWS = 400
+STEP_PER_JUMP = 4  # a slice sampler's width, in mean moves of the pilot
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact
 
@@ -36,7 +36,7 @@ class Plan:
 
     program: Program
     stacks: list[Stack]
-    anchoring: Anchoring | None
+    units: Units
     starts: list[Nodes]  # by chain
     warm_up: int
     thin: int
@@ -79,10 +79,11 @@ def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
 class _Pilot:
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         self.design, self.rng = design, rng
-        self.stacks = stack_studies(design)
-        self.state = spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
+        self.stacks, self.units = stack_studies(design), Units()
+        self.state = spread_starts(
+            design, np.array([spread.typical for spread in design.shared.spreads]), self.units
+        )
         self.nodes: Nodes = {}
-        self.anchoring: Anchoring | None = None
 
     @property
     def influence(self) -> Influence:
@@ -96,18 +97,16 @@ class _Pilot:
 
     @property
     def warm_up(self) -> int:
-        return 100 if self.is_simple else 400
+        return 50 if self.is_simple else 400
 
     def run(self) -> None:
-        self.program = write_program(self.design, self.stacks, self.anchoring)
+        program = write_program(self.design, self.stacks, self.units)
         start = self.state | self._start(0.0) if self.nodes else self.state | self._level_starts()
         self.nodes, self.state = jags.run_chain(
-            self.program.code,
-            self.program.data,
+            program,
             start,
-            self.program.monitors,
             seed=jags_seed(self.rng),
-            warm_up=self.warm_up,
+            warm_up=max(self.warm_up, 100),
             draws=PILOT_DRAWS,
             thin=1,
         )
@@ -123,7 +122,7 @@ class _Pilot:
             ):
                 if study.level is not None:
                     theta[study.level] = centre[study.coefficients.index("intercept[0]")]
-        return theta_starts(self.design, theta)
+        return theta_starts(self.design, theta, self.units)
 
     def _measure(self) -> None:
         """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
@@ -172,9 +171,8 @@ class _Pilot:
     def anchor(self) -> bool:
         """Returns whether theta is now to be sampled in units that grow with tau."""
         growth = self.influence.growth_with_tau()
-        self.anchoring = (
-            None if growth is None else Anchoring(np.median(self.nodes["theta"][:-1], axis=1), growth)
-        )
+        if growth is not None:
+            self.units = Units(np.median(self.nodes["theta"][:-1], axis=1), growth)
         return growth is not None
 
     def guard_fragile_arms(self) -> None:
@@ -215,21 +213,25 @@ class _Pilot:
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - middle)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
             away /= max(1.0, np.abs(away).max() / 2)
-        return theta_starts(self.design, middle + away, self.anchoring) | free_starts(self.stacks)
+        return theta_starts(self.design, middle + away, self.units) | free_starts(self.stacks)
 
     def plan(self, chains: int, uninformed: Array) -> Plan:
         spreads = self.nodes.get("spread", np.empty((0, PILOT_DRAWS)))
-        starts = []
+        jumps = np.abs(np.diff(self.nodes.get("raw_spread", spreads), axis=1)).mean(axis=1)
+        units, starts = replace(self.units, steps=STEP_PER_JUMP * jumps), []
         for _ in range(chains):
             start = self._start(2.0)
             start |= spread_starts(
-                self.design, np.median(spreads, axis=1) * self.rng.lognormal(0, 1, len(spreads))
+                self.design, np.median(spreads, axis=1) * self.rng.lognormal(0, 1, len(spreads)), units
             )
             if self.design.bias and self.design.bias.indicator:
                 start["share"] = self.rng.integers(2, size=len(self.design.studies)).astype(float)
             starts.append(start)
         watched = [*spreads, *self.nodes["theta"][: 1 if self.is_simple else -1][:12]]
         mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
+        mixing = (
+            mixing * 1.5 / (1 + mixing / 2) if self.is_simple else mixing
+        )  # the tuned steps will do better
         stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in self.stacks]
         iteration, afterwards = (
             iteration_cost(self.design, stacks),
@@ -239,11 +241,14 @@ class _Pilot:
         thins = np.arange(1, 21)
         lag = ((1 - mixing) / (1 + mixing)) ** thins
         draws_per_ess = (1 + lag) / (1 - lag) + 1 / self.efficiency - 1
-        best = int(np.argmin((thins * iteration + afterwards) * draws_per_ess))
+        cost_per_ess = (thins * iteration + afterwards) * draws_per_ess
+        best = int(
+            np.argmax(cost_per_ess < 1.15 * cost_per_ess.min())
+        )  # the pilot is too short for a finer choice
         return Plan(
-            program=self.program,
+            program=write_program(self.design, self.stacks, units),
             stacks=stacks,
-            anchoring=self.anchoring,
+            units=units,
             starts=starts,
             warm_up=self.warm_up,
             thin=int(thins[best]),
