@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 
 from crossnma_nb.plots import theme
 from crossnma_nb.plots.panel import Panel
-from crossnma_nb.plots.rows import Rows, middles, split_rows
+from crossnma_nb.plots.rows import Rows, middles, row_pages
 from crossnma_nb.plots.scale import Scale
 from crossnma_nb.plots.sheet import Key, Sheet, box, even_pages
 from crossnma_nb.plots.text import wrap
-from crossnma_nb.plots.theme import MAX_HEIGHT, WIDTH
+from crossnma_nb.plots.theme import WIDTH
 
 _RISKS = {
     "low": Key("Low risk of bias", theme.BLUE, "band"),
@@ -58,7 +58,7 @@ def contributions(table: pd.DataFrame, risk: pd.Series) -> Figure:
 
 def contributions_pages(table: pd.DataFrame, risk: pd.Series) -> list[Figure]:
     """Draw `contributions` at full size, on as many pages as it needs."""
-    return [contributions(table.iloc[page], risk) for page in _row_pages(table.index)]
+    return [contributions(table.iloc[page], risk) for page in row_pages(table.index)]
 
 
 def covariates(table: pd.DataFrame) -> Figure:
@@ -75,14 +75,8 @@ def covariates_pages(table: pd.DataFrame) -> list[Figure]:
     return [
         _covariates(table, comparisons[rows], names[columns])
         for columns in even_pages(len(names), _MOST_COVARIATES)
-        for rows in _row_pages(pd.Index(comparisons))
+        for rows in row_pages(pd.Index(comparisons))
     ]
-
-
-def _row_pages(names: pd.Index) -> list[slice]:
-    # A short page has larger type, so allow for that where names are long.
-    heights = Rows(names).heights
-    return split_rows(list(np.where(heights > 13, 22, 13)), MAX_HEIGHT - 70)
 
 
 def _covariates(table: pd.DataFrame, comparisons: list[str], names: list[str]) -> Figure:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from crossnma_nb.errors import InputError
 from crossnma_nb.plots.sheet import Sheet, box
 from crossnma_nb.plots.text import widest, wrap
-from crossnma_nb.plots.theme import LEADING, SMALL, STRIPE, TEXT
+from crossnma_nb.plots.theme import LEADING, MAX_HEIGHT, SMALL, STRIPE, TEXT
 
 
 class Rows:
@@ -53,6 +53,13 @@ def split_rows(heights: Sequence[float], room: float, keep_together: Sequence[ob
             start, used = end, float(np.sum(heights[end:row]))
         used += height
     return [*pages, slice(start, len(heights))]
+
+
+def row_pages(names: Iterable[object]) -> list[slice]:
+    """Pages of `Rows` at full size."""
+    # A short page has larger type, so allow for that where names are long.
+    heights = Rows(names).heights
+    return split_rows(list(np.where(heights > 13, 22, 13)), MAX_HEIGHT - 70)
 
 
 def require_rows(rows: Iterable[object]) -> None:

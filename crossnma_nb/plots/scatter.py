@@ -81,7 +81,7 @@ def labelled_scatter(
     return panel.sheet.figure(panel.sheet.note(note, bottom + 2))
 
 
-def deviance_against_deviance(table: pd.DataFrame) -> Figure:
+def deviance_against_deviance(table: pd.DataFrame, remark: str = "") -> Figure:
     """Draw deviances under consistency (x) and unrelated means (y), from columns label, x, y and flagged."""
     require_rows(table.index)
     scale = Scale.covering(0, table["x"], table["y"])
@@ -89,7 +89,7 @@ def deviance_against_deviance(table: pd.DataFrame) -> Figure:
         scale, scale, "Deviance, consistency model", "Deviance, unrelated mean effects", 290
     )
     panel.line([scale.low, scale.high], [scale.low, scale.high], MUTED, 0.7, dashed=True)
-    note = "Points well below the line fit better when consistency is not assumed."
+    note = "Points well below the line fit better when consistency is not assumed." + remark
     return labelled_scatter(panel, bottom, table["x"], table["y"], table["label"], table["flagged"], note)
 
 
@@ -104,6 +104,21 @@ def leverage(table: pd.DataFrame) -> Figure:
         panel.line(along, total - along**2, MUTED if total == 3 else theme.RULE, 0.7, dashed=total != 3)
     note = "The curves are x² + y = 1, 2, 3 and 4. A point outside the solid one adds more than 3 to the DIC."
     return labelled_scatter(panel, bottom, x, y, table["label"], table["flagged"], note)
+
+
+def surprises(table: pd.DataFrame, limit: float) -> Figure:
+    """Draw studies' distances from the others' prediction, from columns label, z and flagged."""
+    require_rows(table.index)
+    ordered = table.sort_values("z")
+    expected = [NormalDist().inv_cdf(0.5 + (n + 0.5) / len(table) / 2) for n in range(len(table))]
+    x, y = Scale.covering(0, expected), Scale.covering(0, ordered["z"], 1.1 * limit)
+    panel, bottom = single(
+        x, y, "Distance expected by chance", "Distance from the others' prediction, in SDs"
+    )
+    panel.line([0, min(x.high, y.high)], [0, min(x.high, y.high)], MUTED, 0.7, dashed=True)
+    panel.line([x.low, x.high], [limit, limit], VERMILION, 0.7)
+    note = "Each point is a study. By chance, one network in twenty has a study above the solid line."
+    return labelled_scatter(panel, bottom, expected, ordered["z"], ordered["label"], ordered["flagged"], note)
 
 
 def qq(values: pd.Series) -> Figure:

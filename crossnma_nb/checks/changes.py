@@ -1,0 +1,141 @@
+"""What a refit changes: which intervals cross the null, and whether the top rank moves.
+
+A change counts only where it is clear of Monte Carlo error in both fits.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.refits import Outcome, Outcomes, outcome_of
+from crossnma_nb.checks.tables import LEVEL, LIMITS, comparison_names, natural
+from crossnma_nb.data.findings import counted
+from crossnma_nb.model.validation import listed
+from crossnma_nb.results.estimate import Estimate
+
+MAIN = "Main analysis"
+STANDARD_ERRORS = 2.0
+BORDERLINE = "borderline"
+CHANGES = ("now includes no effect", "now excludes no effect", "reverses")
+
+
+def sides(effects: pd.DataFrame) -> pd.Series:
+    """Where each interval lies: 1 above no effect, -1 below, 0 across, and NaN if too near to tell."""
+    tail, limit = np.minimum(effects["p_positive"], 1 - effects["p_positive"]), LEVEL / 2
+    noise = np.minimum(STANDARD_ERRORS * np.sqrt(limit * (1 - limit) / effects["ess"]), 0.9 * limit)
+    return (np.sign(effects["median"]) * (tail < limit)).where((tail - limit).abs() > noise)
+
+
+def _verdicts(main: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
+    before, after = sides(main), sides(other)
+    as_printed = [np.sign(table["lower"]) + np.sign(table["upper"]) for table in (main, other)]
+    cases = [as_printed[0] == as_printed[1], before.isna() | after.isna(), after == 0, before == 0]
+    return np.select(cases, ["", BORDERLINE, *CHANGES[:2]], CHANGES[2])
+
+
+def _clearly_above(outcome: Outcome, first: str, second: str) -> bool:
+    ranks = outcome.ranks.loc[[first, second]]
+    noise = STANDARD_ERRORS * ranks["sd"].sum() / np.sqrt(outcome.effects["ess"].min())
+    return bool(ranks["mean_rank"].diff().iloc[1] > noise)
+
+
+def _counterparts(fit: Estimate, outcomes: Outcomes) -> dict[Any, Outcome]:
+    """The main fit as each refit sees it: the same reference, and ranks among the same treatments."""
+    views = {
+        name: (outcome.versus, frozenset(outcome.ranks.index) & frozenset(fit.treatments))
+        for name, outcome in outcomes.items()
+    }
+    made = {view: outcome_of(fit, *view) for view in set(views.values()) if view[0] in fit.treatments}
+    return {name: made[view] for name, view in views.items() if view in made and len(view[1]) > 1}
+
+
+def effect_rows(
+    fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] | None = None
+) -> pd.DataFrame:
+    """Each `analysis`'s effects, with their `change` of conclusion and their `shift` in the main fit's SDs."""
+    parts = []
+    for name, main in (mains or _counterparts(fit, outcomes)).items():
+        outcome, shared = outcomes[name], main.effects.index
+        rows = natural(fit, outcome.effects[LIMITS]).assign(analysis=name, versus=outcome.versus)
+        own = outcome.effects.loc[shared]
+        rows["shift"] = (own["median"] - main.effects["median"]) / main.effects["sd"]
+        verdicts = _verdicts(main.effects, own) if outcome.converged else ""
+        rows["change"] = pd.Series(verdicts, shared).reindex(rows.index, fill_value="")
+        parts.append(rows.reset_index())
+    if not parts:
+        raise NotAssessable("no refit has a comparison in common with the main analysis")
+    columns = ["analysis", "treatment", "versus", *LIMITS, "shift", "change"]
+    return pd.concat(parts, ignore_index=True)[columns]
+
+
+def _summary_row(fit: Estimate, outcome: Outcome, main: Outcome, effects: pd.DataFrame) -> dict[str, Any]:
+    old, new = main.ranks.index[0], next(name for name in outcome.ranks.index if name in main.ranks.index)
+    moved = outcome.converged and _clearly_above(main, old, new) and _clearly_above(outcome, new, old)
+    changes = effects[effects["change"].isin(CHANGES)]
+    return {
+        "changes": "; ".join(comparison_names(changes) + " " + changes["change"]),
+        "largest_shift": effects["shift"].abs().max(),
+        "best": outcome.ranks.index[0],
+        "best_moves": bool(moved),
+        "lost": ", ".join(name for name in fit.treatments if name not in outcome.ranks.index),
+        **outcome.tau(),
+        "converged": outcome.converged,
+    }
+
+
+def what_changes(
+    fit: Estimate, outcomes: Outcomes, subject: str, notes: tuple[str, ...] = (), main: str = MAIN
+) -> Check:
+    """A sensitivity check, from refits keyed by their names. `subject` opens its sentence; `main` names the fit."""
+    outcomes = {main: outcome_of(fit), **outcomes}
+    mains = _counterparts(fit, outcomes)
+    if len(mains) < 2:
+        raise NotAssessable("no refit has a comparison in common with the main analysis")
+    effects = effect_rows(fit, outcomes, mains)
+    table = pd.DataFrame(
+        {"analysis": name, **_summary_row(fit, outcomes[name], mains[name], rows)}
+        for name, rows in effects.groupby("analysis", sort=False)
+    )
+    if not table["converged"].iloc[1:].any():
+        sentence = f"{subject}, no refit converged, so nothing can be said of what changes."
+    else:
+        sentence = f"{subject}, {_interval_clause(effects, len(table) > 2)}. {_rank_sentence(table)}"
+    return Check(
+        sentence=sentence,
+        table=table,
+        concern=bool(table["changes"].any() or table["best_moves"].any()),
+        details={"effects": effects},
+        notes=notes,
+    )
+
+
+def _interval_clause(effects: pd.DataFrame, name_refits: bool) -> str:
+    effects = effects.assign(comparison=comparison_names(effects))
+    changes = effects[effects["change"].isin(CHANGES)].groupby(["comparison", "change"], sort=False)[
+        "analysis"
+    ]
+    named = [
+        f"{comparison} {change}" + (f" ({listed(names, 3)})" if name_refits else "")
+        for (comparison, change), names in changes
+    ]
+    clause = "no 95% interval clearly changes whether it includes no effect"
+    if named:
+        more = f"; and {counted(len(named) - 4, 'other change')}" if len(named) > 4 else ""
+        clause = f"the 95% interval of {'; '.join(named[:4])}{more}"
+    near = effects.loc[effects["change"] == BORDERLINE, "comparison"].unique()
+    if len(near := [name for name in near if name not in {key[0] for key in changes.groups}]):
+        clause += f". For {listed(near, 4)} a limit is too near no effect to tell"
+    return clause
+
+
+def _rank_sentence(table: pd.DataFrame) -> str:
+    best, moved = table["best"].iloc[0], table[table["best_moves"]].groupby("best", sort=False)["analysis"]
+    if moved.ngroups:
+        places = [name + (f" ({listed(names, 3)})" if len(table) > 2 else "") for name, names in moved]
+        return f"The top rank moves to {listed(places, 3)}; in the main analysis it is {best}'s."
+    if (table["best"] == best).all():
+        return f"{best} stays first in rank."
+    return f"No treatment clearly overtakes {best} in rank, where that can still be estimated."

@@ -1,0 +1,166 @@
+"""Ways of combining randomised and non-randomised studies, side by side and along a range of weights."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from crossnma_nb.checks.changes import sides, what_changes
+from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
+from crossnma_nb.checks.tables import LIMITS, comparison_names, natural
+from crossnma_nb.data.network import Network
+from crossnma_nb.model.options import BASELINE_RISK, Bias
+from crossnma_nb.model.validation import data_problems, listed
+
+if TYPE_CHECKING:
+    from crossnma_nb.fit import Fit
+
+METHODS = {
+    "rct_only": "Randomised trials only",
+    "naive": "All studies alike (naive)",
+    "prior": "Non-randomised as a prior",
+    "adjust1": "Bias-adjusted (adjust1)",
+    "adjust2": "Bias-adjusted (adjust2)",
+}
+WEIGHTS = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
+
+
+def has_nrs(fit: "Fit") -> bool:
+    return fit.spec.bias.drops_nrs or bool((fit.network.studies["design"] == "nrs").any())
+
+
+def applies(fit: "Fit") -> bool:
+    return has_nrs(fit) or fit.spec.bias.adjusts
+
+
+def _options(fit: "Fit", method: Any) -> Bias:
+    """The author's options under the author's method, and the defaults under the others."""
+    own = fit.spec.bias
+    if method == own.method and not own.drops_nrs:
+        return own
+    if method == own.method == "prior":
+        return own.replace(weight=None)
+    if method == "prior":
+        return Bias(method=method, nrs_covariates=BASELINE_RISK not in fit.spec.regression.covariates)
+    return Bias(method=method, covariate=own.covariate if method.startswith("adjust") else None)
+
+
+def _refit(fit: "Fit", whole: Network, label: str, bias: Bias) -> Refit:
+    own, nrs = fit.spec.bias, frozenset(whole.studies.index[whole.studies["design"] == "nrs"])
+    if (bias.drops_nrs and own.drops_nrs) or (bias.method, own.method) == ("naive", None):
+        return Refit(label, changed(fit))
+    if bias.drops_nrs:
+        return Refit(label, changed(fit, Bias(method="naive")), nrs)
+    return Refit(label, changed(fit, bias), all_designs=own.drops_nrs)
+
+
+def _require_both_designs(whole: Network) -> None:
+    if whole.studies["design"].nunique() < 2:
+        raise NotAssessable(
+            f"{'every' if (whole.studies['design'] == 'rct').all() else 'no'} study is randomised"
+        )
+
+
+def _is_own(fit: "Fit", method: str) -> bool:
+    return method == ("rct_only" if fit.spec.bias.drops_nrs else fit.spec.bias.method or "naive")
+
+
+def _methods(fit: "Fit", whole: Network) -> list[str]:
+    mixed = whole.studies["design"].nunique() > 1
+    return [
+        method
+        for method in METHODS
+        if (mixed or method not in ("rct_only", "prior"))
+        and not any(data_problems(whole, changed(fit, _options(fit, method))))
+    ]
+
+
+def method_refits(fit: "Fit", whole: Network) -> Refits:
+    others = [method for method in _methods(fit, whole) if not _is_own(fit, method)]
+    if not others:
+        raise NotAssessable("the studies have one design and no risk-of-bias ratings")
+    return {
+        METHODS[name]: _refit(fit, whole, f"by the method {name}", _options(fit, name)) for name in others
+    }
+
+
+def conclude_methods(fit: "Fit", outcomes: Outcomes) -> Check:
+    own = next(name for method, name in METHODS.items() if _is_own(fit, method))
+    check = what_changes(
+        fit, outcomes, "Under the other ways of handling design and bias", main=f"{own}: main"
+    )
+    if fit.spec.bias.adjusts or (fit.network.studies["rob"] != "").any():
+        return check
+    note = "Designs side by side: adjust1 and adjust2 are not assessable without risk-of-bias ratings."
+    return check if METHODS["adjust1"] in outcomes else replace(check, notes=(note,))
+
+
+def weight_refits(fit: "Fit", whole: Network) -> Refits:
+    _require_both_designs(whole)
+    bias = _options(fit, "prior")
+    own = 1.0 if bias.weight is None else bias.weight
+    # The weight in use keeps its options as they are, so that its fit is shared with the other checks.
+    return {
+        weight: _refit(
+            fit, whole, f"at weight {weight:g}", bias if weight == own else bias.replace(weight=weight)
+        )
+        for weight in sorted({*WEIGHTS, own})
+    }
+
+
+def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Where a limit passes no effect, between weights whose intervals clearly lie differently."""
+    for (treatment, versus), curve in curves.groupby(["treatment", "versus"], sort=False):
+        clear = curve[curve["converged"]].assign(side=sides(curve)).dropna(subset="side")
+        for step in np.flatnonzero(np.diff(clear["side"])):
+            before, after = clear.iloc[step], clear.iloc[step + 1]
+            span = curve[curve["weight"].between(before["weight"], after["weight"])]
+            for side, change in ((before["side"], "includes"), (after["side"], "excludes")):
+                if side:
+                    limit, weight = (
+                        span["lower" if side > 0 else "upper"].to_numpy(),
+                        span["weight"].to_numpy(),
+                    )
+                    at = np.flatnonzero(np.diff(limit > 0))[0]
+                    tip = weight[at] + np.diff(weight)[at] * limit[at] / (limit[at] - limit[at + 1])
+                    yield {
+                        "treatment": treatment,
+                        "versus": versus,
+                        "weight": tip,
+                        "then": f"{change} no effect",
+                    }
+
+
+def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
+    curves = pd.concat(
+        outcome.effects.reset_index().assign(
+            weight=weight, versus=outcome.versus, converged=outcome.converged
+        )
+        for weight, outcome in outcomes.items()
+        if outcome.versus == fit.reference
+    ).reset_index(drop=True)
+    if curves["weight"].nunique() < 2:
+        raise NotAssessable("fewer than two weights could be fitted")
+    tips = pd.DataFrame(list(_tipping_points(curves)), columns=["treatment", "versus", "weight", "then"])
+    table = (
+        curves[["weight", "treatment", "versus"]].join(natural(fit, curves[LIMITS])).join(curves["converged"])
+    )
+    best = pd.DataFrame(
+        {"weight": list(outcomes), "best": [each.ranks.index[0] for each in outcomes.values()]}
+    )
+    sentence = "As the weight of non-randomised evidence runs from 0 to 1, "
+    if len(tips):
+        named = comparison_names(tips) + " " + tips["then"] + tips["weight"].map(" from about {:.2f}".format)
+        sentence += f"the 95% interval of {listed(named, 5)}."
+    else:
+        sentence += "no 95% interval clearly changes whether it includes no effect."
+    if 0.0 in outcomes and len(
+        only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]
+    ):
+        sentence += f" At 0 there is no estimate for {listed(only.unique())}."
+    return Check(
+        sentence=sentence, table=table, concern=bool(len(tips)), details={"tips": tips, "best": best}
+    )

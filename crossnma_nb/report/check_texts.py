@@ -1,0 +1,65 @@
+"""How each check is made, and what its figure shows, in a report's words."""
+
+from crossnma_nb.report.document import Cite, Text
+
+_HU = Cite(
+    "Hu D, O'Connor AM, Wang C, Sargeant JM, Winder CB. How to conduct a Bayesian network meta-analysis. "
+    "Front Vet Sci 2020;7:271.",
+    "10.3389/fvets.2020.00271",
+)
+_CHANGES = (
+    "Default priors and covariate centres stay as in the main analysis. A change counts only where it is clear of "
+    "Monte Carlo error in both fits."
+)
+
+METHODS: dict[str, Text] = {
+    "model_fit": "Both models were fitted to the same data. A lower DIC is better, and a model that fits has a "
+    "residual deviance near its number of data points.",
+    "outliers": "Each study's crude effects were compared with what the other studies predict for it, in a normal "
+    "approximation, with any heterogeneity estimated without it. A study is named if that p, or the p of its "
+    "residual deviance, is below 0.05 divided by the number of studies.",
+    "node_split": "The model was refitted for each comparison that has independent indirect evidence, with the "
+    "direct evidence free to differ from the rest. Multi-arm studies keep all their arms: the difference goes half "
+    "to each arm of the pair, so other arms are compared with the pair's midpoint. p is twice the smaller tail of "
+    "the difference's posterior.",
+    "unrelated_means": "This model gives each comparison with a study's baseline arm its own mean. The baseline arm "
+    "is the reference, or else the most studied treatment. The design-by-treatment test is the part of Cochran's Q "
+    "that lies between sets of treatments, from the crude effects and this model's heterogeneity.",
+    "back_calculation": [
+        "The indirect estimate is the one that, pooled with the direct estimate, gives the network's ",
+        _HU,
+        ". A pairwise fit has its own heterogeneity, so with one or two studies its interval is mostly the prior's, "
+        "and node-splitting is the sharper test.",
+    ],
+    "designs": f"Methods other than the main one have their default options. {_CHANGES}",
+    "nrs_weight": "The non-randomised studies were fitted first, and gave the trials a prior whose covariance was "
+    "divided by the weight. At 0 only the trials count. Tipping points are interpolated between the weights fitted.",
+    "heterogeneity_priors": f"Each prior is on tau, the SD of true effects between studies. {_CHANGES}",
+    "leave_one_out": f"The whole model was refitted without each study. {_CHANGES}",
+    "without_high_risk": f"The same model was refitted to the remaining studies. {_CHANGES}",
+    "funnel": "Each arm is compared with its study's most established one: the reference, or else the most studied "
+    "treatment. Comparisons made by one study are omitted. The test is Egger's regression on the standard error, "
+    "with a level for each comparison.",
+    "contributions": "Each estimate is traced back along the paths of direct comparisons that carry it, in a normal "
+    "approximation at the fitted heterogeneity. A path's share is split equally among its comparisons, and a "
+    "comparison's among its studies by their weights.",
+    "cinema": "CINeMA (Confidence in Network Meta-Analysis) asks for a judgement in six domains. These are "
+    "suggestions from the rules below, applied to this model's own estimates; the judgement is the authors'.",
+}
+
+CAPTIONS: dict[str, Text] = {
+    "model_fit": "Effects under the common-effect and random-effects models.",
+    "outliers": "How well each study fits. Leverage and deviance are averages over an aggregate study's data points.",
+    "node_split": "Direct, indirect and network estimates, as medians with 95% intervals.",
+    "unrelated_means": "Each study's residual deviance with and without consistency.",
+    "back_calculation": "Direct, back-calculated indirect, and network estimates, with 95% intervals.",
+    "designs": "Effects under each way of handling design and bias.",
+    "nrs_weight": "Effects, with 95% intervals, as the weight of non-randomised evidence runs from 0 to 1.",
+    "heterogeneity_priors": "Effects under each heterogeneity prior.",
+    "leave_one_out": "For each effect, the three studies whose omission moves it most, and any that change its "
+    "conclusion.",
+    "without_high_risk": "Effects with and without the studies at high risk of bias.",
+    "funnel": "Comparison-adjusted funnel plot. Effects are on the link scale, such as log odds ratios.",
+    "contributions": "Each study's contribution to each estimate, coloured by its risk of bias.",
+    "cinema": "Suggested concerns for each comparison.",
+}
