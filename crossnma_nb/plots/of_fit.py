@@ -76,7 +76,8 @@ class FitPlots:
         axis, sides = self.axis(scale, baseline), ("Favours treatment", f"Favours {versus}")
         axis["axis_label"] += f" against {versus}{self._at(at)}"
         draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
-        return self.marked(draw(table, favours=sides if is_lower else sides[::-1], **axis))
+        favours = sides if is_lower else sides[::-1]
+        return self.marked(draw(table, favours=favours, heading="Median (95% CrI)", **axis))
 
     def league(
         self,
@@ -145,15 +146,19 @@ class FitPlots:
             raise InputError("This fit has no baseline model: its baseline was given, or no study shows one.")
         return plots.qq(self.fit.baseline.observed)
 
-    def regression(self, covariate: str, at: Values | None = None) -> Figure:
+    def regression(
+        self, covariate: str, at: Values | None = None, *, among: Sequence[str] | None = None
+    ) -> Figure:
         """Each treatment's effect across a covariate, with the studies that compare it with the reference."""
         fit, axis = self.fit, self.axis()
         table = fit.effect_curves(covariate, at).rename(columns={"treatment": "panel"})
+        points = self._bubbles(covariate)
+        if among is not None:
+            names = [fit.treatments[fit.position(name)] for name in among]
+            table, points = (rows[rows["panel"].isin(names)] for rows in (table, points))
         y_label = f"{axis.pop('axis_label')} against {fit.reference}"
         x_label = "Baseline level, on the link scale" if covariate == BASELINE_RISK else covariate
-        return self.marked(
-            plots.curves(table, x_label=x_label, y_label=y_label, points=self._bubbles(covariate), **axis)
-        )
+        return self.marked(plots.curves(table, x_label=x_label, y_label=y_label, points=points, **axis))
 
     def _bubbles(self, covariate: str) -> pd.DataFrame:
         fit, hedges = self.fit, self.fit.spec.model.hedges

@@ -4,7 +4,7 @@ A string is always literal text. Emphasis, references and citations are typed ru
 """
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +47,13 @@ class Ref:
 
 
 @dataclass(frozen=True)
+class See:
+    """Reads " (Table 2)", or nothing in a report that leaves that part out. `linking.linked` resolves it."""
+
+    target: str
+
+
+@dataclass(frozen=True)
 class Cite:
     """A citation, which reads "[1]". Works are numbered as first cited, and neighbours share brackets."""
 
@@ -54,7 +61,7 @@ class Cite:
     doi: str = ""
 
 
-type Run = str | Strong | Emphasis | Code | Ref | Cite
+type Run = str | Strong | Emphasis | Code | Ref | See | Cite
 type Text = Run | Sequence[Run]
 
 
@@ -121,7 +128,7 @@ class Table:
     """A numbered table. The workbook gets the whole of `frame` as numbers; other formats show `columns`.
 
     With no `columns`, everything is shown. An index is shown first, unless it is unnamed whole numbers
-    or `columns` places it.
+    or `columns` places it. Only the workbook has the rows after `most_rows`, or a `supplement` at all.
     """
 
     id: str
@@ -129,6 +136,8 @@ class Table:
     frame: pd.DataFrame
     columns: Sequence[Column | Interval] = ()
     footnote: Text = ""
+    most_rows: int = 300
+    supplement: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +176,14 @@ class Section:
 
 
 type Block = Section | Paragraph | Bullets | Callout | Table | Figure | Listing | References
+
+
+def walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Every block in reading order, those inside sections too."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from walk(block.blocks)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from crossnma_nb.errors import CrossnmaError, InputError, suggestion
 from crossnma_nb.report.document import Document
@@ -31,11 +32,23 @@ FORMATS: dict[str, Callable[[Document], bytes]] = {
 }
 
 
-def render(document: Document, format: str) -> bytes:
-    """Render a document as "html", "pdf", "docx" or "xlsx"."""
+_OFFICE = {"docx": ("Word", "python-docx", "docx"), "xlsx": ("Excel", "xlsxwriter", "xlsxwriter")}
+
+
+def renderer(format: str) -> Callable[[Document], bytes]:
+    """The function that renders a format, unless the format is unknown or its package is missing."""
     if format not in FORMATS:
         raise InputError(f"'{format}' is not a report format. {suggestion(format, FORMATS)}")
-    return FORMATS[format](document)
+    if format in _OFFICE:
+        program, package, module = _OFFICE[format]
+        with _office(program, package):
+            import_module(module)
+    return FORMATS[format]
+
+
+def render(document: Document, format: str) -> bytes:
+    """Render a document as "html", "pdf", "docx" or "xlsx"."""
+    return renderer(format)(document)
 
 
 @contextmanager

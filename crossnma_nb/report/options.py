@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from crossnma_nb.options import Options
 
-SectionName = Literal["summary", "evidence", "methods", "results", "checks", "diagnostics", "appendix"]
+SectionName = Literal[
+    "summary", "review", "evidence", "methods", "results", "checks", "diagnostics", "discussion", "appendix"
+]
 _COLOUR = r"^#[0-9a-fA-F]{6}$"
 
 

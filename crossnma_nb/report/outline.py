@@ -7,7 +7,7 @@ A block is a dictionary with a `kind`. Text is a list of spans, each with `text`
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from io import BytesIO
 from itertools import groupby
 from pathlib import Path
@@ -102,6 +102,8 @@ def _numbered(
     counts = Counter() if counts is None else counts
     sections = 0
     for block in blocks:
+        if isinstance(block, model.Table) and block.supplement:
+            continue
         if isinstance(block, model.Section):
             numbered = block.numbered and prefix is not None
             sections += numbered
@@ -169,7 +171,13 @@ class _Writer:
         return {"id": _anchor(block.id), "label": label, "caption": self.text(block.caption), "source": block}
 
     def _table(self, table: model.Table) -> Data:
-        shown = shown_columns(table)
+        shown, footnote = (
+            shown_columns(replace(table, frame=table.frame.head(table.most_rows))),
+            self.text(table.footnote),
+        )
+        if len(table.frame) > table.most_rows:
+            cut = f"The first {table.most_rows:,} of {len(table.frame):,} rows; the workbook has them all. "
+            footnote = [_span(cut, "strong"), *footnote]
         headers, numeric = [plain(column.header) for column in shown], [column.numeric for column in shown]
         rows = [
             [self.text(cell) for cell in row] for row in zip(*(column.cells for column in shown), strict=True)
@@ -181,7 +189,7 @@ class _Writer:
             "numeric": numeric,
             "rows": rows,
             "parts": parts,
-            "footnote": self.text(table.footnote),
+            "footnote": footnote,
         }
 
     def text(self, text: model.Text) -> list[Data]:

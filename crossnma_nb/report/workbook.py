@@ -13,7 +13,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from crossnma_nb.formatting import number, plain
 from crossnma_nb.report.cells import flat_frame, heading, is_missing
-from crossnma_nb.report.document import Column, Document, Table
+from crossnma_nb.report.document import Column, Document, Table, walk
 from crossnma_nb.report.outline import Data, bare, outline
 
 _HEADER_ROW = 2
@@ -38,10 +38,12 @@ def write(document: Document) -> bytes:
             "link": {"font_color": accent, "underline": 1},
         }
         styles = {name: book.add_format(style) for name, style in styles.items()}
-        tables = [block for block in data["blocks"] if block["kind"] == "table"]
+        tables = {block["label"]: block["source"] for block in data["blocks"] if block["kind"] == "table"}
+        supplements = [b for b in walk(document.blocks) if isinstance(b, Table) and b.supplement]
+        tables |= {f"Supplement {number}": table for number, table in enumerate(supplements, 1)}
         _contents(book.add_worksheet("Contents"), data, tables, styles)
-        for block in tables:
-            _table(book.add_worksheet(block["label"]), block, data, styles)
+        for label, table in tables.items():
+            _table(book.add_worksheet(label), label, table, data, styles)
     return buffer.getvalue()
 
 
@@ -52,7 +54,7 @@ def _text(sheet: Worksheet, row: int, column: int, text: str, style: Any = None)
         sheet.write_string(row, column, text, style)
 
 
-def _contents(sheet: Worksheet, data: Data, tables: list[Data], styles: Data) -> None:
+def _contents(sheet: Worksheet, data: Data, tables: dict[str, Table], styles: Data) -> None:
     lines = [(data["title"], styles["title"])]
     lines += [(text, None) for text in (data["subtitle"], ", ".join(data["authors"]), data["date"]) if text]
     lines += [
@@ -62,10 +64,10 @@ def _contents(sheet: Worksheet, data: Data, tables: list[Data], styles: Data) ->
     ]
     for row, (text, style) in enumerate(lines):
         _text(sheet, row, 0, text, style)
-    for row, block in enumerate(tables, len(lines) + 1):
-        sheet.write_url(row, 0, f"internal:'{block['label']}'!A1", styles["link"], block["label"])
-        _text(sheet, row, 1, bare(block["caption"]))
-    sheet.set_column(0, 0, 11)
+    for row, (label, table) in enumerate(tables.items(), len(lines) + 1):
+        sheet.write_url(row, 0, f"internal:'{label}'!A1", styles["link"], label)
+        _text(sheet, row, 1, data["words"](table.caption))
+    sheet.set_column(0, 0, 15)
     sheet.set_column(1, 1, 110)
 
 
@@ -81,9 +83,9 @@ def _headers(table: Table) -> dict[Hashable, str]:
     return headers
 
 
-def _table(sheet: Worksheet, block: Data, data: Data, styles: Data) -> None:
-    frame, headers = flat_frame(block["source"])[0], _headers(block["source"])
-    _text(sheet, 0, 0, f"{block['label']}. {bare(block['caption'])}", styles["title"])
+def _table(sheet: Worksheet, label: str, table: Table, data: Data, styles: Data) -> None:
+    frame, headers = flat_frame(table)[0], _headers(table)
+    _text(sheet, 0, 0, f"{label}. {data['words'](table.caption)}", styles["title"])
     for column, (name, values) in enumerate(frame.items()):
         header = plain(headers.get(name, name))
         _text(sheet, _HEADER_ROW, column, header, styles["header"])
@@ -100,5 +102,5 @@ def _table(sheet: Worksheet, block: Data, data: Data, styles: Data) -> None:
                 _text(sheet, row, column, text)
                 longest = max(longest, len(text))
         sheet.set_column(column, column, min(longest + 2, 60))
-    _text(sheet, _HEADER_ROW + len(frame) + 2, 0, bare(block["footnote"]))
+    _text(sheet, _HEADER_ROW + len(frame) + 2, 0, data["words"](table.footnote))
     sheet.freeze_panes(_HEADER_ROW + 1, 0)

@@ -1,0 +1,84 @@
+"""Small pieces of English that several sections need."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from crossnma_nb.formatting import interval_parts, number, percent
+from crossnma_nb.model.options import BASELINE_RISK
+from crossnma_nb.report.document import Paragraph
+
+DESIGNS = {"rct": "Randomised", "nrs": "Non-randomised"}
+FORMATS = {"participants": "Participants", "arms": "Arm results", "contrasts": "Contrasts"}
+RATINGS = {"low": "Low", "unclear": "Unclear", "high": "High", "": "Not rated"}
+
+_PARAMETERS = {
+    "effect": "Effect",
+    "tau": "Between-study SD, τ",
+    "interaction": "Interaction",
+    "interaction_sd": "SD of interactions",
+    "within": "Within-study interaction",
+    "within_sd": "SD of within-study interactions",
+    "between": "Between-study interaction",
+    "between_sd": "SD of between-study interactions",
+    "prognostic": "Prognostic slope",
+    "prognostic_sd": "SD of prognostic slopes",
+    "bias": "Mean bias against an inactive control",
+    "bias_active": "Mean bias between active treatments",
+    "bias_sd": "SD of bias between studies",
+    "log_bias_ratio": "Log bias factor against an inactive control",
+    "log_bias_ratio_active": "Log bias factor between active treatments",
+    "log_bias_ratio_sd": "SD of the log bias factor",
+    "bias_log_odds": "Log odds of bias at the covariate's mean",
+    "bias_log_odds_slope": "Change in log odds of bias per SD of the covariate",
+    "baseline_mean": "Mean baseline",
+    "baseline_sd": "SD of baselines between studies",
+}
+
+
+def parameter_label(name: str) -> str:
+    """ "within[age, B]" as "Within-study interaction: age, B"."""
+    kind, bracket, rest = name.partition("[")
+    return _PARAMETERS.get(kind, kind) + (f": {rest[:-1]}" if bracket else "")
+
+
+def covariate_label(name: str) -> str:
+    return "the baseline level" if name == BASELINE_RISK else name
+
+
+def joined(items: Iterable[object], most: int = 8) -> str:
+    """ "A, B and C", cut short if they are many."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
+def with_interval(row: "pd.Series[Any]") -> str:
+    """ "0.68, 95% CrI 0.53 to 0.87"."""
+    return "{}, 95% CrI {} to {}".format(*interval_parts(row["median"], row["lower"], row["upper"]))
+
+
+def probability(share: float) -> str:
+    """A share of draws, which can show neither that something is certain nor that it is impossible."""
+    return percent(min(max(share, 1e-6), 1 - 1e-6))
+
+
+def decimals(places: int) -> Any:
+    """A column's format."""
+    return lambda value: number(value, places)
+
+
+def paragraphs(text: str) -> list[Paragraph]:
+    """The authors' text, divided at its blank lines."""
+    return [Paragraph(part.strip()) for part in text.replace("\r\n", "\n").split("\n\n") if part.strip()]
