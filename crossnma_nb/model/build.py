@@ -18,7 +18,13 @@ from crossnma_nb.model.observed import observed_levels, outcome_units
 from crossnma_nb.model.options import BASELINE_RISK, Specification
 from crossnma_nb.model.rows import Columns, Likelihood, from_arms, from_contrasts, from_participants
 from crossnma_nb.model.settings import Covariate, Settings, arm_weights, settle
-from crossnma_nb.model.validation import data_problems, listed, network_problems, option_problems
+from crossnma_nb.model.validation import (
+    data_problems,
+    listed,
+    network_problems,
+    nrs_problems,
+    option_problems,
+)
 
 Links = dict[Term, Combination]
 
@@ -63,6 +69,7 @@ def prepare(network: Network, spec: Specification) -> tuple[Network, Settings]:
         network = kept.noting(note)
     refuse(network_problems(network, spec))
     settings = settle(network, spec)
+    refuse(nrs_problems(network, spec.bias, settings.reference))
     for option in ("center", "at", "population"):
         given = getattr(spec.regression, option)
         covariate_values(given, settings.covariates, network.levels, f"regression.{option}")
@@ -254,7 +261,7 @@ class _Builder:
         treatments = arms["treatment"]
         first, *others = (self._against_reference(label, arms, arm, mean) for arm in range(len(treatments)))
         if level:  # a study without the reference keeps it as an empty arm, which its first arm differs from
-            links = first | {"plain": first["plain"] | level}
+            links: Links = {**first, "plain": first["plain"] | level}
             yield "intercept[0]", None, links, treatments[0] != self.settings.reference
         else:
             yield from (

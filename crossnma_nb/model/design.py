@@ -6,7 +6,7 @@ Each study has a few coefficients of its own, and rows that depend on those alon
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -60,7 +60,8 @@ class Rows:
         arrays = [entry.name for entry in fields(cls) if isinstance(getattr(first, entry.name), np.ndarray)]
         if len(parts) == 1:
             return replace(first, **{name: getattr(first, name)[None] for name in arrays})
-        return replace(first, **{name: np.stack([getattr(part, name) for part in parts]) for name in arrays})
+        stacked: dict[str, Any] = {name: np.stack([getattr(part, name) for part in parts]) for name in arrays}
+        return replace(first, **stacked)
 
     @property
     def is_gaussian(self) -> bool:
@@ -72,7 +73,7 @@ class Rows:
         if not (many_small and self.points == 1 and self.family in (LOGIT, POISSON)):
             return self
         arrays = ("y", "size", "matrix", "offset")
-        return replace(self, **{name: getattr(self, name).astype(np.float32) for name in arrays})  # type: ignore[arg-type]
+        return replace(self, **{name: getattr(self, name).astype(np.float32) for name in arrays})
 
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""

@@ -1,5 +1,7 @@
 """The method `prior`: what the non-randomised studies identify becomes a prior for the trials."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import networkx as nx
@@ -7,12 +9,13 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from crossnma_nb.data.network import Network
-from crossnma_nb.errors import InputError
+from crossnma_nb.errors import InputError, refuse
 from crossnma_nb.model.build import BuiltModel, Variant, build_model
 from crossnma_nb.model.design import Combination, as_matrix, combine
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Bias, Regression, Specification
 from crossnma_nb.model.settings import Settings
+from crossnma_nb.model.validation import listed, nrs_problems
 
 Key = tuple[str, ...]
 
@@ -23,6 +26,7 @@ class FirstStage:
 
     model: BuiltModel
     carried: Array  # (contrasts, theta)
+    labels: list[str]  # what each contrast is, in words
 
 
 def split_by_design(network: Network) -> tuple[Network, Network]:
@@ -49,12 +53,7 @@ def first_stage(
 ) -> FirstStage:
     """Its effects and slopes have vague, unrelated priors, or the second stage would count the user's twice."""
     bias, regression, nrs = spec.bias, spec.regression, split_by_design(whole)[1]
-    if settings.reference not in nrs.treatments and (bias.shift or bias.nrs_prior == "marginal"):
-        option = "shift" if bias.shift else "nrs_prior = 'marginal'"
-        raise InputError(
-            f"bias.{option} is against the reference, {settings.reference}, which no non-randomised study has. "
-            f"Remove it, or choose the reference from: {', '.join(nrs.treatments)}."
-        )
+    refuse(nrs_problems(whole, bias, settings.reference))  # a refit may have lost the study that had it
     if bias.nrs_covariates:
         poolings = {name: getattr(regression, name) for name in ("interaction", "between_interaction")}
         regression = regression.replace(
@@ -71,25 +70,40 @@ def first_stage(
     model = build_model(nrs, first, settings, variant, whole)
     if bias.nrs_prior == "marginal" and variant is None:
         joined = nx.node_connected_component(nrs.graph, settings.reference) - {settings.reference}
-        carried = [model.parameters.effects[name] for name in model.treatments if name in joined]
-        return FirstStage(model, as_matrix(carried, model.design.width).toarray())
-    return FirstStage(model, _identified(model))
+        names = [name for name in model.treatments if name in joined]
+        carried = as_matrix([model.parameters.effects[name] for name in names], model.design.width)
+        return FirstStage(
+            model, carried.toarray(), [f"{name} against {settings.reference}" for name in names]
+        )
+    return _identified(model, list(_contrasts(model, nrs, settings)))
 
 
-def _identified(model: BuiltModel) -> Array:
-    """A largest independent set among the contrasts that the studies make."""
-    contrasts = [
-        link
-        for study in model.design.studies
-        for name, link in zip(study.coefficients, study.links.get("plain", ()), strict=False)
-        if link and name.startswith(("contrast[", "slope_contrast["))
-    ]
+def _contrasts(model: BuiltModel, nrs: Network, settings: Settings) -> Iterator[tuple[str, Combination]]:
+    """Every contrast of effects or of slopes that a study makes, with its name in words."""
+    treatments = nrs.arms.groupby("study")["treatment"].agg(list)
+    slopes = {f"slope_contrast[{covariate.name}": covariate for covariate in settings.covariates}
+    for study in model.design.studies:
+        arms = sorted(treatments[study.label], key=lambda name: name != settings.reference)
+        where = f" at the mean covariates of {study.label}" if settings.covariates else ""
+        for name, link in zip(study.coefficients, study.links.get("plain", ()), strict=False):
+            if link and (
+                match := re.fullmatch(r"(contrast|slope_contrast\[.*)(?:\[|, )(\d+)]", name, re.DOTALL)
+            ):
+                pair = f"{arms[int(match[2])]} against {arms[0]}"
+                if covariate := slopes.get(match[1]):
+                    yield f"{pair} per unit of {covariate.name}", combine((1 / covariate.sd, link))
+                else:
+                    yield pair + where, link
+
+
+def _identified(model: BuiltModel, contrasts: list[tuple[str, Combination]]) -> FirstStage:
+    """Carries over a largest independent set among the contrasts."""
     if not contrasts:
         raise InputError("The non-randomised studies compare no two treatments, so they give no prior.")
-    matrix = as_matrix(contrasts, model.design.width).toarray()
-    triangle, order = qr(matrix.T, mode="r", pivoting=True)
-    sizes = np.abs(np.diag(triangle))
-    return matrix[np.sort(order[: np.sum(sizes > 1e-9 * sizes[0])])]
+    matrix = as_matrix([link for _, link in contrasts], model.design.width).toarray()
+    triangle, order = qr(matrix.T / np.linalg.norm(matrix, axis=1), mode="r", pivoting=True)
+    kept = np.sort(order[: np.sum(np.abs(np.diag(triangle)) > 1e-9)])
+    return FirstStage(model, matrix[kept], [contrasts[position][0] for position in kept])
 
 
 def add_prior(main: BuiltModel, first: FirstStage, theta: Array, bias: Bias) -> None:
@@ -104,6 +118,7 @@ def add_prior(main: BuiltModel, first: FirstStage, theta: Array, bias: Bias) -> 
     weights = np.linalg.lstsq(in_first.T, first.carried.T)[0].T
     is_shifted = np.array([key[0] == "effect" and bool(value) for key, value in named.items()])
     mean = values.mean(axis=1) + bias.shift * weights @ is_shifted
+    main.notes.append(_described(first.labels, mean, covariance, bias))
     root = np.linalg.cholesky(covariance)
     for row, value in zip(
         *(solve_triangular(root, part, lower=True) for part in (weights, mean)), strict=True
@@ -111,3 +126,15 @@ def add_prior(main: BuiltModel, first: FirstStage, theta: Array, bias: Bias) -> 
         kept = np.abs(row) > 1e-12 * np.abs(row).max()
         terms = [(weight, in_main[key]) for weight, key, keep in zip(row, named, kept, strict=True) if keep]
         main.design.shared.prior_rows.append((combine(*terms), float(value)))
+
+
+def _described(labels: list[str], mean: Array, covariance: Array, bias: Bias) -> str:
+    priors = (
+        f"{label} normal({centre:.3g}, {sd:.3g})"
+        for label, centre, sd in zip(labels, mean, np.sqrt(covariance.diagonal()), strict=True)
+    )
+    related = "" if len(labels) == 1 else ", independent" if bias.nrs_prior == "marginal" else ", correlated"
+    return (
+        f"The non-randomised studies enter as priors on the link scale{related}, and so are not in the deviance: "
+        f"{listed(priors, 20)}."
+    )

@@ -63,7 +63,7 @@ def fit_copula(network: Network, covariates: Sequence[str]) -> Copula:
     ]
     names, latent = [column for _, column in columns], [index for index, _ in columns]
     binary = [name != covariates[index] or _is_binary(network, name) for index, name in columns]
-    correlation = np.eye(len(covariates))
+    correlation: Array = np.eye(len(covariates))
     if len(network.participants) and len(covariates) > 1:
         people = network.participant_covariates[names]
         # A category counts by its place in the order that `points` cuts the latent variable in.

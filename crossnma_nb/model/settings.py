@@ -104,7 +104,7 @@ def settle(network: Network, spec: Specification) -> Settings:
     largest = np.max(np.maximum.reduceat(level, starts) - np.minimum.reduceat(level, starts))
     scale = _rounded(max(largest, _scale_floor(network, observed)))
 
-    absolute = level[arm_formats(network) != "contrasts"]
+    absolute = np.r_[level[arm_formats(network) != "contrasts"], network.studies["baseline"].dropna()]
     absolute = absolute if len(absolute) else np.zeros(1)
     reach = max(scale, float(np.ptp(absolute)))
     if network.measure in ("OR", "RR"):

@@ -7,6 +7,7 @@ import numpy as np
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import suggestion
 from crossnma_nb.model.families import MEASURES
+from crossnma_nb.model.observed import arm_formats
 from crossnma_nb.model.options import BASELINE_RISK, Baseline, Bias, Specification
 from crossnma_nb.model.settings import find_treatment
 
@@ -66,6 +67,32 @@ def baseline_problems(baseline: Baseline, measure: str) -> Iterator[str]:
         yield "baseline.time applies only to measure = 'HR'."
 
 
+def lacks_follow_up(network: Network) -> bool:
+    """Whether some arms give their events by no stated time, so that their level is a cumulative hazard."""
+    return network.measure == "HR" and bool(network.arms["time"][arm_formats(network) == "arms"].isna().any())
+
+
+def follow_up_problems(network: Network, baseline: Baseline) -> Iterator[str]:
+    if baseline.time and not (baseline.risk or baseline.distribution) and lacks_follow_up(network):
+        yield (
+            "baseline.time needs each study's follow-up in a `time` column. Add it, or give baseline.risk or "
+            "baseline.distribution."
+        )
+
+
+def nrs_problems(network: Network, bias: Bias, reference: str) -> Iterator[str]:
+    """Forms of the method 'prior' that need the reference among the non-randomised studies."""
+    if bias.method != "prior" or not (bias.shift or bias.nrs_prior == "marginal"):
+        return
+    treatments = network.subset(network.studies.index[network.studies["design"] == "nrs"]).treatments
+    if treatments and reference not in treatments:
+        option = "shift" if bias.shift else "nrs_prior = 'marginal'"
+        yield (
+            f"bias.{option} is against the reference, {reference}, which no non-randomised study has. "
+            f"Remove it, or choose the reference from: {', '.join(treatments)}."
+        )
+
+
 def _integration_problems(spec: Specification) -> Iterator[str]:
     regression = spec.regression
     if regression.integrate and regression.split:
@@ -93,6 +120,7 @@ def data_problems(network: Network, spec: Specification) -> Iterator[str]:
         yield f"The method '{bias.method}' needs a `rob` column (low, unclear, high) or a bias.covariate."
     if bias.covariate and len(network.columns_of(bias.covariate)) != 1:
         yield f"The bias covariate '{bias.covariate}' must be a number or have two categories."
+    yield from follow_up_problems(network, spec.baseline)
 
 
 def network_problems(network: Network, spec: Specification) -> Iterator[str]:

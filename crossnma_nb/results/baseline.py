@@ -15,6 +15,7 @@ from crossnma_nb.model.distributions import parse_distribution
 from crossnma_nb.model.families import MEASURES, Array
 from crossnma_nb.model.options import Baseline, Specification
 from crossnma_nb.model.settings import Settings
+from crossnma_nb.model.validation import lacks_follow_up
 from crossnma_nb.results.summaries import exponentiated, summarise
 
 
@@ -79,7 +80,7 @@ def baseline_levels(
 
 def absolute_kind(network: Network, options: Baseline) -> Literal["risk", "rate", "mean"]:
     """Hazards over stated follow-up times are rates, until a time makes them risks."""
-    has_times = network.arms[["time", "exposure"]].notna().any(axis=None)
+    has_times = network.arms[["time", "exposure"]].notna().any(axis=None) and not lacks_follow_up(network)
     if network.measure == "HR" and has_times and not (options.time or options.risk):
         return "rate"
     return MEASURES[network.measure].absolute

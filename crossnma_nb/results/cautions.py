@@ -3,52 +3,69 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
 from crossnma_nb.engine.sampler import SamplingRecord
-from crossnma_nb.model.distributions import Uniform, parse_distribution
-from crossnma_nb.model.families import MEASURES, Array
-from crossnma_nb.model.options import Specification
+from crossnma_nb.model.distributions import Normal, Uniform, parse_distribution
+from crossnma_nb.model.families import Array
 from crossnma_nb.model.validation import listed
-from crossnma_nb.results.baseline import BaselineModel
+from crossnma_nb.results.posterior import Posterior
+
+MEAN_BIASES = ("bias", "log_bias_ratio")
 
 
-def cautions(
-    stages: Mapping[str, SamplingRecord],
-    spec: Specification,
-    draws: Mapping[str, Array],
-    priors: pd.DataFrame,
-    unidentified: Sequence[str],
-    baseline: BaselineModel | None,
-) -> Iterator[str]:
+def cautions(fit: Posterior, draws: Mapping[str, Array], unidentified: Sequence[str]) -> Iterator[str]:
+    """`draws` are those of the reported quantities; `unidentified` names some of them."""
+    stages = {"main": fit.sampling, **fit.stages}
     yield from (_not_converged(name, record) for name, record in stages.items() if not record.converged)
     if unidentified:
-        yield (
-            f"The data cannot identify {listed(unidentified, 12)}: these estimates reflect their priors. "
-            "Use fewer covariates, or common interactions."
-        )
-    if MEASURES[spec.model.measure].is_ratio:
+        remedy = " Use fewer covariates, or common interactions." if fit.settings.covariates else ""
+        yield f"The data cannot identify {listed(unidentified, 12)}: these estimates reflect their priors.{remedy}"
+    if fit.measure.is_ratio:
         is_open = [name for name in draws if name.startswith("effect[") and np.std(draws[name]) > 4]
         if is_open := [name for name in is_open if name not in unidentified]:
             yield (
                 f"The data barely bound {listed(is_open)}, as happens when the only arms have no events: the "
                 "prior on effects sets at least one end of the interval."
             )
-    for name, text in priors["prior"].items():
+    yield from _on_priors(fit, {name: values for name, values in draws.items() if name not in unidentified})
+    yield from _on_baseline(fit)
+
+
+def _on_priors(fit: Posterior, draws: Mapping[str, Array]) -> Iterator[str]:
+    for name, option, text in fit.priors.loc[fit.priors.index.isin(draws), ["option", "prior"]].itertuples():
         prior = parse_distribution(text)
-        if isinstance(prior, Uniform) and np.quantile(draws[name], 0.975) > 0.85 * prior.upper:
+        if isinstance(prior, Uniform) and np.quantile(draws[name], 0.975) > prior.upper - 0.15 * (
+            prior.upper - prior.lower
+        ):
             yield (
                 f"The posterior of {name} reaches the upper bound of its prior, {prior}, so the width of the "
                 "intervals depends on that bound. Try a wider or an informative prior."
             )
-    if baseline and len(baseline.observed) < 3:
+        if isinstance(prior, Normal) and option in MEAN_BIASES and np.std(draws[name]) > 0.9 * prior.sd:
+            yield f"The data say little about {name}: its posterior is about as wide as its prior, {prior}."
+    if fit.spec.bias.adjusts and not fit.spec.bias.covariate and fit.network.studies["rob"].nunique() == 1:
         yield (
-            f"The baseline rests on {'one study' if len(baseline.observed) == 1 else 'two studies'}, too few to "
+            "Every study has the same risk of bias, so the data can hardly tell bias from effect, and the "
+            "adjustment rests on its priors."
+        )
+
+
+def _on_baseline(fit: Posterior) -> Iterator[str]:
+    if fit.baseline and (count := len(fit.baseline.observed)) < 3:
+        yield (
+            f"The baseline rests on {'one study' if count == 1 else 'two studies'}, too few to "
             "show how it varies. For absolute effects, consider giving baseline.risk or baseline.distribution."
         )
-    if baseline and spec.regression.measured:
+    if fit.baseline and fit.spec.regression.measured:
         yield "The baseline is that of the reference arms as they were; it does not change with the covariates."
+    if fit.has_baseline and fit.network.measure == "RR":
+        shares = np.mean(fit.absolute_draws() >= 1, axis=(0, 1))
+        if held := [name for name, share in zip(fit.treatments, shares, strict=True) if share > 0.025]:
+            yield (
+                f"The baseline times the risk ratio can pass 1 for {listed(held)}, and those absolute risks are "
+                "held at 1. At such risks, odds ratios carry over better."
+            )
 
 
 def _not_converged(stage: str, record: SamplingRecord) -> str:

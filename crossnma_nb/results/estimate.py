@@ -59,8 +59,10 @@ class Estimate(Posterior):
             raise InputError(
                 f"The scale '{scale}' needs risks. Choose from: {', '.join(self.scales(baseline))}."
             )
+        if scale == "RD":
+            return absolute
         risk = np.clip(absolute, 1e-300, 1 - 1e-15)
-        return {"RD": lambda _: absolute, "RR": np.log, "OR": logit}[scale](risk)
+        return np.log(risk) if scale == "RR" else logit(risk)
 
     def effects(
         self,
@@ -82,8 +84,11 @@ class Estimate(Posterior):
         del differences[self.treatments[against]]
 
         def summary(shift: Array | float) -> pd.DataFrame:
-            shown = exponentiated if self.is_ratio(scale) else np.asarray
-            return summarise({name: shown(draws + shift) for name, draws in differences.items()}, "treatment")
+            shown = {
+                name: exponentiated(draws + shift) if self.is_ratio(scale) else draws + shift
+                for name, draws in differences.items()
+            }
+            return summarise(shown, "treatment")
 
         table = summary(0.0)
         sign = 1 if self.spec.model.better == "higher" else -1

@@ -1,7 +1,7 @@
 """From a network and options to an `Estimate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from crossnma_nb.results.cautions import cautions
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.posterior import reported_values
 from crossnma_nb.results.summaries import by_treatment
+
+# These act through each study's factors, so a test of the linear predictor's rank cannot judge them.
+NOT_LINEAR = ("log_bias_ratio", "bias_log_odds", "bias_log_odds_slope")
 
 
 def _evaluated(combinations: Sequence[Combination], theta: Array) -> Array:
@@ -81,7 +84,13 @@ class _Naming:
         if not directions.shape[1]:
             return []
         along, whole = self.linear(directions), self.linear(np.eye(len(directions)))
-        return [name for name in along if np.linalg.norm(along[name]) > 1e-4 * np.linalg.norm(whole[name])]
+        options = {name: option for name, (option, _) in self.model.parameters.priors.items()}
+        return [
+            name
+            for name in along
+            if np.linalg.norm(along[name]) > 1e-4 * np.linalg.norm(whole[name])
+            and options.get(name) not in NOT_LINEAR
+        ]
 
 
 def _main_model(
@@ -126,10 +135,9 @@ def estimate(
     stages |= {"baseline": baseline.sampling} if baseline else {}
     reported = naming.reported(found.draws)
     parameters = naming.spreads(found.draws) | {name: reported[name] for name in model.parameters.reported}
-    priors = _prior_table(model, spec, settings)
     unidentified = naming.unidentified(found.uninformed)
     kept = [study for study in model.design.studies if study.keep_draws]
-    return Estimate(
+    fitted = Estimate(
         network=network.without_participants(),
         spec=spec,
         settings=settings,
@@ -138,7 +146,7 @@ def estimate(
         parameter_draws=parameters,
         diagnostics=found.diagnostics,
         studies=found.studies,
-        priors=priors,
+        priors=_prior_table(model, spec, settings),
         sampling=found.record,
         stages=stages,
         weights=found.weights,
@@ -148,12 +156,9 @@ def estimate(
         },
         knots=model.knots,
         copula=model.copula,
-        notes=(
-            *cautions({"main": found.record, **stages}, spec, reported, priors, unidentified, baseline),
-            *network.notes,
-            *model.notes,
-        ),
+        notes=(*network.notes, *model.notes),
     )
+    return replace(fitted, notes=(*cautions(fitted, reported, unidentified), *fitted.notes))
 
 
 def _prior_table(model: BuiltModel, spec: Specification, settings: Settings) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from crossnma_nb.model.families import MEASURES, Array, MeasureInfo
 from crossnma_nb.model.integration import Copula
 from crossnma_nb.model.options import BASELINE_RISK, Baseline, Specification
 from crossnma_nb.model.settings import Settings
-from crossnma_nb.model.validation import baseline_problems
+from crossnma_nb.model.validation import baseline_problems, follow_up_problems
 from crossnma_nb.results.baseline import BaselineModel, absolute_kind, absolute_values, baseline_levels
 
 
@@ -134,7 +134,9 @@ class Posterior:
     ) -> Array:
         """Each treatment's risk, rate or mean, under this fit's baseline or another."""
         options, shape = baseline or self.spec.baseline, self.coefficients.at_centre.shape[:2]
-        refuse(baseline_problems(options, self.network.measure))
+        refuse(
+            [*baseline_problems(options, self.network.measure), *follow_up_problems(self.network, options)]
+        )
         levels = baseline_levels(options, self.baseline, self.network.measure, shape, self.spec.sampling.seed)
         if levels is None:
             raise InputError("Absolute effects need a baseline. Give baseline.risk or baseline.distribution.")
