@@ -17,10 +17,18 @@ def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
     total = 3 + 0.2 * design.width + 2.0 * pooled
     for stack in stacks:
         if stack.rule == EXACT:
-            total += stack.rows.offset.size * (1 + stack.size)
+            total += len(stack.members) * exact_cost(stack)
         else:
-            total += per_row * len(stack.members) * (stack.size - stack.free) * (2 if pooled else 1)
+            total += per_row * len(stack.members) * (stack.effects + 0.2) * (1 + pooled / 2) ** 0.8
     return total
+
+
+def exact_cost(stack: Stack) -> float:
+    """One exact study's part in an iteration: each coefficient that reaches its rows slices through them all."""
+    reaching = (
+        sum(link.nnz for link in stack.links.values()) / len(stack.members) + stack.free + 2 * stack.effects
+    )
+    return (stack.rows.offset.shape[1] + stack.size) * reaching
 
 
 def point_cost(stack: Stack) -> float:

@@ -8,11 +8,13 @@ from scipy import sparse
 
 from crossnma_nb.engine.correction import study_variance
 from crossnma_nb.engine.jags import Nodes
-from crossnma_nb.engine.stacks import Stack, block_diagonal
+from crossnma_nb.engine.normal_rows import block_diagonal
+from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.families import Array
 
 FEW_EVENTS = 5
+MOST_LEVERAGE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,33 +54,44 @@ class Influence:
         ]
         return self._information(slice(None), variance) + np.diag(np.array(prior_sds) ** -2.0)
 
-    def fragile_arms(self) -> list[np.ndarray]:
-        """By stack, (studies, arms): the sparse arms on which some effect largely rests.
+    def safe_curvature(self) -> list[Array]:
+        """By stack, (studies, arms): the share of each arm's curvature that its summary may keep.
 
-        Their likelihood has a long tail that a fitted normal never reaches, so weights would look well and be wrong.
+        Where an effect largely rests on a sparse arm, the likelihood has a long tail that a fitted normal never
+        reaches, so the weights would look well and be wrong. A flatter summary reaches it.
         """
-        fragile = [stack.arm_events < FEW_EVENTS for stack in self.stacks]
-        if not any(arms.any() for arms in fragile):
-            return fragile
-        rows, events = [], []
-        for stack, is_sparse in zip(self.stacks, fragile, strict=True):
+        is_sparse = [stack.arm_events < FEW_EVENTS for stack in self.stacks]
+        shares: list[Array] = [np.ones(arms.shape) for arms in is_sparse]
+        events = np.concatenate(
+            [stack.arm_events[arms] for stack, arms in zip(self.stacks, is_sparse, strict=True)]
+        )
+        if not len(events):
+            return shares
+        rows = []
+        for stack, arms in zip(self.stacks, is_sparse, strict=True):
             # What theta would lose if the arm's level were set free.
             whitened = self._whitened(stack)
             along = stack.arm_shifts @ whitened.swapaxes(1, 2)
             along /= np.maximum(np.linalg.norm(along, axis=2, keepdims=True), 1e-300)
-            rows.append(self._in_theta(stack, along @ whitened)[np.flatnonzero(is_sparse)])
-            events.append(stack.arm_events[is_sparse])
+            rows.append(self._in_theta(stack, along @ whitened)[np.flatnonzero(arms)])
         scaled = np.linalg.solve(np.linalg.cholesky(self.precision()), sparse.vstack(rows).T.toarray())
-        matters = np.sum(scaled**2, axis=0) > 0.3
-        # Arms with no events bound an effect from one side only, so together they must not carry any direction.
-        is_empty = np.concatenate(events) == 0
-        _, singular, shares = np.linalg.svd(scaled[:, is_empty], full_matrices=False)
-        matters[is_empty] |= np.sum(shares[singular**2 > 0.5] ** 2, axis=0) * is_empty.sum() > 0.1
-        for is_sparse, part in zip(
-            fragile, np.split(matters, np.cumsum([len(e) for e in events])), strict=False
+        leverage = np.sum(scaled**2, axis=0)
+        # With r events the tail is exponential; this leaves under 0.1% of it out of reach.
+        kept = np.where(leverage > MOST_LEVERAGE, events / (events + 1.5), 1)
+        # With none it is flat, and the weights' variance is finite only while all such arms together give any
+        # direction less than half of its precision.
+        is_empty = events == 0
+        _, singular, parts = np.linalg.svd(scaled[:, is_empty], full_matrices=False)
+        takes_part = parts**2 * is_empty.sum() > 0.1
+        carried = np.clip(
+            np.max(takes_part * singular[:, None] ** 2, axis=0, initial=0), MOST_LEVERAGE, 1 - 1e-6
+        )
+        kept[is_empty] = MOST_LEVERAGE / (1 - MOST_LEVERAGE) * (1 - carried) / carried
+        for share, arms, part in zip(
+            shares, is_sparse, np.split(kept, np.cumsum([a.sum() for a in is_sparse])), strict=False
         ):
-            is_sparse[is_sparse.copy()] = part
-        return fragile
+            share[arms] = part
+        return shares
 
     def uninformed_directions(self) -> Array:
         """A basis, in columns, of the directions in theta that no study informs.

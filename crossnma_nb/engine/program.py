@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.special import logit
 
 from crossnma_nb.engine.jags import Nodes, Program
-from crossnma_nb.engine.stacks import EXACT, NormalRows, Stack, block_diagonal, normal_rows, stacked_links
+from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal, normal_rows, stacked_links
+from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.model.design import BiasStructure, Combination, Design, Spread, Term, as_matrix
 from crossnma_nb.model.distributions import Distribution, Turner
 from crossnma_nb.model.families import RISK_WALL, Array
@@ -75,7 +76,7 @@ def write_program(
         "n_named": len(named),
         **_ragged("named", as_matrix(named, design.width)),
         **_shared_data(design, everything),
-        **_normal("summary", summarised),
+        **_normal("summary", summarised.compressed()),
         **(_bias_data(design.bias, design.width) if design.bias else {}),
         **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
     }

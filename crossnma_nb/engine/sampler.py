@@ -80,7 +80,7 @@ def sample(
 
 def weights_are_reliable(share: float, tail: float | None) -> bool:
     """Pareto k has no scale, so it counts only where the weights vary enough to matter."""
-    return share >= 0.2 and (share >= 0.8 or tail is None or tail <= 0.7)
+    return share >= 0.02 and (share >= 0.8 or tail is None or tail <= 0.7)
 
 
 class _Run:

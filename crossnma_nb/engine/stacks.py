@@ -15,9 +15,6 @@ from crossnma_nb.model.families import Array
 SPARSE_EVENTS = 4  # with fewer in an arm, the likelihood's tail is too heavy for a normal proposal
 
 
-WIDENING = 2.5  # of the variance: an arm with one event then has under 0.1% of its likelihood out of reach
-
-
 class Rule(NamedTuple):
     """The draws of a study's own coefficients that its weight is averaged over."""
 
@@ -86,21 +83,23 @@ class Stack:
     def refined(self, mean: Array, covariance: Array) -> Self:
         """Summarised afresh, for where the coefficients have turned out to lie."""
         assert self.sites is not None
-        sites = updated_sites(self.rows, self.sites, mean, covariance)
-        summary = summarise(*sites.quadratic(), mean, self.free_mean, self.free_precision, self.loadings)
-        return replace(self, sites=sites, summary=summary)
+        return self._with_sites(updated_sites(self.rows, self.sites, mean, covariance), mean)
 
-    def widened(self, arms: np.ndarray) -> Self:
-        """With a wider summary for the levels of some (studies, arms), so that it reaches into their tails."""
-        information, slope, centre = self.summary.information, self.summary.slope, self.summary.centre
-        for shift, chosen in zip(self.arm_shifts.swapaxes(0, 1), arms.T, strict=True):
-            pull = np.matvec(information, shift)
-            share = chosen * (1 - 1 / WIDENING) / np.vecdot(pull, shift)
-            information = information - share[:, None, None] * pull[:, :, None] * pull[:, None, :]
-            slope = slope - (share * np.vecdot(slope, shift))[:, None] * pull
-        score = slope + np.matvec(information, centre)
-        summary = summarise(information, score, centre, self.free_mean, self.free_precision, self.loadings)
-        return replace(self, summary=summary)
+    def flattened(self, mean: Array, kept: Array) -> Self:
+        """With only a share, `kept`, of each of the (studies, arms)' curvature, and the same slope at `mean`."""
+        assert self.sites is not None
+        sites = self.sites
+        moves = np.abs(sites.matrix @ self.arm_shifts.swapaxes(1, 2))
+        in_arm = moves > 1e-6 * moves.max(axis=(1, 2), keepdims=True)
+        lost = sites.precision * (1 - np.where(in_arm, kept[:, None], 1).min(axis=2))
+        eta = np.matvec(sites.matrix, mean) + sites.offset
+        return self._with_sites(
+            replace(sites, precision=sites.precision - lost, shift=sites.shift - lost * eta), mean
+        )
+
+    def _with_sites(self, sites: Sites, centre: Array) -> Self:
+        summary = summarise(*sites.quadratic(), centre, self.free_mean, self.free_precision, self.loadings)
+        return replace(self, sites=sites, summary=summary)
 
 
 def _selected(record: Any, chosen: np.ndarray) -> Any:
@@ -180,59 +179,3 @@ def _fitted_alone(rows: Rows, free_mean: Array, free_precision: Array) -> tuple[
         else:
             sites = updated_sites(rows, sites, mean, covariance)
     return sites, mean
-
-
-def block_diagonal(blocks: Array) -> sparse.csr_array:
-    count, height, width = blocks.shape
-    columns = np.broadcast_to(np.arange(count * width).reshape(count, 1, width), blocks.shape)
-    starts = np.arange(count * height + 1) * width
-    return sparse.csr_array((blocks.ravel(), columns.ravel(), starts), shape=(count * height, count * width))
-
-
-@dataclass(frozen=True, eq=False)
-class NormalRows:
-    """Summaries in terms of theta: `y ~ normal(sum of factor * matrices[term] @ theta, 1 + variance * eigenvalue)`."""
-
-    y: Array
-    eigenvalue: Array
-    study: np.ndarray
-    matrices: dict[Term, sparse.csr_array]
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-
-def stacked_links(
-    parts: Sequence[tuple[int, dict[Term, sparse.csr_array]]], width: int
-) -> dict[Term, sparse.csr_array]:
-    """Links of several stacks, each given with its height, one below the other."""
-    terms = dict.fromkeys(term for _, links in parts for term in links)
-    return {
-        term: sparse.vstack(
-            [links.get(term, sparse.csr_array((height, width))) for height, links in parts], "csr"
-        )
-        for term in terms
-    }
-
-
-def normal_rows(stacks: Sequence[Stack], width: int, effects_only: bool = False) -> NormalRows:
-    """The rows that say something about theta or the variance; or exactly one row for each random effect."""
-    y: list[Array] = [np.empty(0)]
-    eigenvalue: list[Array] = [np.empty(0)]
-    study, parts = [np.empty(0, dtype=int)], []
-    for stack in stacks:
-        summary, height = stack.summary, stack.effects if effects_only else None
-        whiten = block_diagonal(np.pad(summary.whiten[:, :height], ((0, 0), (0, 0), (stack.free, 0))))
-        y.append(summary.y[:, :height].ravel())
-        eigenvalue.append(summary.eigenvalues[:, :height].ravel())
-        study.append(np.repeat(stack.members, len(y[-1]) // len(stack.members)))
-        parts.append((len(y[-1]), {term: whiten @ link for term, link in stack.links.items()}))
-    matrices, eigenvalues = stacked_links(parts, width), np.concatenate(eigenvalue)
-    reach = sum((abs(matrix).sum(axis=1) for matrix in matrices.values()), np.sqrt(eigenvalues))
-    kept = np.flatnonzero(effects_only | (reach > 1e-12 * reach.max(initial=0)))
-    return NormalRows(
-        np.concatenate(y)[kept],
-        eigenvalues[kept],
-        np.concatenate(study)[kept],
-        {term: matrix[kept] for term, matrix in matrices.items()},
-    )

@@ -7,7 +7,7 @@ import numpy as np
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
-from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, point_cost
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost, point_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.influence import Influence
 from crossnma_nb.engine.jags import Nodes, Program
@@ -27,7 +27,8 @@ from crossnma_nb.model.options import Sampling
 PILOT_DRAWS = 400
 STEP_PER_JUMP = 4  # a slice sampler's width, in mean moves of the pilot
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
-POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact
+POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
+LEAST_EFFICIENCY = 0.04  # and below this in any case
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +67,10 @@ def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
         pilot.anchor()
         pilot.make_exact(np.arange(len(design.studies)))
     else:
-        pilot.guard_fragile_arms()
+        pilot.reach_tails()
         for _ in range(strictness):
             pilot.make_exact(pilot.worst_studies())
-        while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies()):
+        while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies(), if_faster=True):
             pass
         if pilot.anchor():
             pilot.run()
@@ -157,16 +158,17 @@ class _Pilot:
             before = self.efficiency
             if before >= GOOD_EFFICIENCY and not (integrated and step == 0):
                 return
-            self.stacks = [self._refined(stack) for stack in self.stacks]
+            self.stacks = [stack.refined(*self._moments(stack)) for stack in self.stacks]
             self.run()
             if step > 0 and POOR_EFFICIENCY < self.efficiency < 1.1 * before:
                 return
 
-    def _refined(self, stack: Stack) -> Stack:
+    def _moments(self, stack: Stack) -> tuple[Array, Array]:
+        """The mean and covariance of each study's coefficients under the summaries."""
         draws = propose(stack, self.nodes, UNWEIGHTED, self.rng)[0][:, :, 0]
         mean = draws.mean(axis=2)
         draws -= mean[..., None]
-        return stack.refined(mean, draws @ draws.swapaxes(1, 2) / draws.shape[2])
+        return mean, draws @ draws.swapaxes(1, 2) / draws.shape[2]
 
     def anchor(self) -> bool:
         """Returns whether theta is now to be sampled in units that grow with tau."""
@@ -175,31 +177,30 @@ class _Pilot:
             self.units = Units(np.median(self.nodes["theta"][:-1], axis=1), growth)
         return growth is not None
 
-    def guard_fragile_arms(self) -> None:
-        """An arm with some events has an exponential tail, which a wider summary covers. One with none has not."""
-        pairs = list(zip(self.stacks, self.influence.fragile_arms(), strict=True))
-        if not any(arms.any() for _, arms in pairs):
-            return
-        self.stacks = [stack.widened(arms & (stack.arm_events > 0)) for stack, arms in pairs]
-        empty = np.concatenate(
-            [stack.members[(arms & (stack.arm_events == 0)).any(axis=1)] for stack, arms in pairs]
-        )
-        if not self.make_exact(empty):
+    def reach_tails(self) -> None:
+        pairs = list(zip(self.stacks, self.influence.safe_curvature(), strict=True))
+        if any(kept.min() < 0.999 for _, kept in pairs):
+            self.stacks = [stack.flattened(self._moments(stack)[0], kept) for stack, kept in pairs]
             self.run()
 
     def worst_studies(self) -> np.ndarray:
-        """The fewest studies that make up half the variance of the log weights."""
-        variance = self.log_weights.var(axis=1)
-        order = np.argsort(-variance, kind="stable")
+        """The studies that make up half the variance of the log weights at the least cost to JAGS."""
+        variance, cost = self.log_weights.var(axis=1), np.empty(len(self.log_weights))
+        for stack in self.stacks:
+            cost[stack.members] = exact_cost(stack)
+        order = np.argsort(-variance / np.sqrt(cost), kind="stable")
         before = np.cumsum(variance[order]) - variance[order]
         return order[(before < variance.sum() / 2) & (variance[order] > 0)]
 
-    def make_exact(self, studies: np.ndarray) -> bool:
-        """Returns whether it could: JAGS cannot hold any number of rows."""
+    def make_exact(self, studies: np.ndarray, if_faster: bool = False) -> bool:
+        """Returns whether it did: JAGS cannot hold any number of rows, and more draws may be the cheaper cure."""
         moved = [
             part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)
         ]
         if not len(studies) or sum(s.rows.offset.size for s in moved if s.rule == EXACT) > MOST_EXACT_LINES:
+            return False
+        now, then = (iteration_cost(self.design, s) + correction_cost(s) for s in (self.stacks, moved))
+        if if_faster and self.efficiency > LEAST_EFFICIENCY and then > now / np.sqrt(self.efficiency):
             return False
         self.stacks = moved
         self.run()

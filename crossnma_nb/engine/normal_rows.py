@@ -1,0 +1,95 @@
+"""The studies' summaries as rows in theta, which is what JAGS is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from crossnma_nb.engine.stacks import Stack
+from crossnma_nb.model.design import Term
+from crossnma_nb.model.families import Array
+
+ROW_COST = 8  # a row costs JAGS about as much as this many more entries
+
+
+def block_diagonal(blocks: Array) -> sparse.csr_array:
+    count, height, width = blocks.shape
+    columns = np.broadcast_to(np.arange(count * width).reshape(count, 1, width), blocks.shape)
+    starts = np.arange(count * height + 1) * width
+    return sparse.csr_array((blocks.ravel(), columns.ravel(), starts), shape=(count * height, count * width))
+
+
+@dataclass(frozen=True, eq=False)
+class NormalRows:
+    """Summaries in terms of theta: `y ~ normal(sum of factor * matrices[term] @ theta, 1 + variance * eigenvalue)`."""
+
+    y: Array
+    eigenvalue: Array
+    study: np.ndarray
+    matrices: dict[Term, sparse.csr_array]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def only(self, rows: np.ndarray) -> "NormalRows":
+        matrices = {term: matrix[rows] for term, matrix in self.matrices.items()}
+        return NormalRows(self.y[rows], self.eigenvalue[rows], self.study[rows], matrices)
+
+    def compressed(self) -> "NormalRows":
+        """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""
+        factors = sum(
+            (abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0
+        )
+        is_fixed = self.eigenvalue + factors == 0
+        if "plain" not in self.matrices or not is_fixed.any():
+            return self
+        fixed, rest = self.matrices["plain"][np.flatnonzero(is_fixed)], self.only(np.flatnonzero(~is_fixed))
+        fixed.eliminate_zeros()
+        columns = np.unique(fixed.indices)
+        if len(columns) * (ROW_COST + len(columns) / 2) >= ROW_COST * fixed.shape[0] + fixed.nnz:
+            return self
+        triangle = np.linalg.qr(np.column_stack([fixed[:, columns].toarray(), self.y[is_fixed]]), mode="r")
+        triangle = triangle[: len(columns)]
+        pooled = sparse.csr_array(triangle[:, :-1]) @ sparse.eye_array(fixed.shape[1], format="csr")[columns]
+        matrices = stacked_links(
+            [(len(rest), rest.matrices), (len(triangle), {"plain": pooled})], fixed.shape[1]
+        )
+        zeros = np.zeros(len(triangle), dtype=int)
+        return NormalRows(
+            np.r_[rest.y, triangle[:, -1]], np.r_[rest.eigenvalue, zeros], np.r_[rest.study, zeros], matrices
+        )
+
+
+def stacked_links(
+    parts: Sequence[tuple[int, dict[Term, sparse.csr_array]]], width: int
+) -> dict[Term, sparse.csr_array]:
+    """Links of several stacks, each given with its height, one below the other."""
+    terms = dict.fromkeys(term for _, links in parts for term in links)
+    return {
+        term: sparse.vstack(
+            [links.get(term, sparse.csr_array((height, width))) for height, links in parts], "csr"
+        )
+        for term in terms
+    }
+
+
+def normal_rows(stacks: Sequence[Stack], width: int, effects_only: bool = False) -> NormalRows:
+    """The rows that say something about theta or the variance; or exactly one row for each random effect."""
+    y: list[Array] = [np.empty(0)]
+    eigenvalue: list[Array] = [np.empty(0)]
+    study, parts = [np.empty(0, dtype=int)], []
+    for stack in stacks:
+        summary, height = stack.summary, stack.effects if effects_only else None
+        whiten = summary.whiten[:, :height]
+        # Rounding errors would make JAGS think that rows depend on coefficients which they do not.
+        whiten = whiten * (np.abs(whiten) > 1e-11 * np.abs(summary.whiten).max(axis=1, keepdims=True))
+        whiten = block_diagonal(np.pad(whiten, ((0, 0), (0, 0), (stack.free, 0))))
+        y.append(summary.y[:, :height].ravel())
+        eigenvalue.append(summary.eigenvalues[:, :height].ravel())
+        study.append(np.repeat(stack.members, len(y[-1]) // len(stack.members)))
+        parts.append((len(y[-1]), {term: whiten @ link for term, link in stack.links.items()}))
+    matrices, eigenvalues = stacked_links(parts, width), np.concatenate(eigenvalue)
+    reach = sum((abs(matrix).sum(axis=1) for matrix in matrices.values()), np.sqrt(eigenvalues))
+    kept = np.flatnonzero(effects_only | (reach > 1e-12 * reach.max(initial=0)))
+    return NormalRows(np.concatenate(y), eigenvalues, np.concatenate(study), matrices).only(kept)
