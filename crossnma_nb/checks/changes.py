@@ -13,11 +13,13 @@ from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcome, Outcomes, outcome_of
 from crossnma_nb.checks.tables import LEVEL, LIMITS, comparison_names, natural
 from crossnma_nb.data.findings import counted
+from crossnma_nb.formatting import number
 from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 
 MAIN = "Main analysis"
 STANDARD_ERRORS = 2.0
+NOTABLE_SHIFT, LARGE_SHIFT = 1.0, 2.0  # in SDs; the larger is to the end of the main interval
 BORDERLINE = "borderline"
 CHANGES = ("now includes no effect", "now excludes no effect", "reverses")
 
@@ -99,14 +101,15 @@ def what_changes(
         {"analysis": name, **_summary_row(fit, outcomes[name], mains[name], rows)}
         for name, rows in effects.groupby("analysis", sort=False)
     )
-    if not table["converged"].iloc[1:].any():
-        sentence = f"{subject}, no refit converged, so nothing can be said of what changes."
-    else:
-        sentence = f"{subject}, {_interval_clause(effects, len(table) > 2)}. {_rank_sentence(table)}"
+    settled = effects[effects["analysis"].isin([main, *table["analysis"][table["converged"]]])]
+    sentence = f"{subject}, {_interval_clause(effects, len(table) > 2)}. {_rank_sentence(table)}"
+    sentence += _shift_sentence(settled)
     return Check(
         sentence=sentence,
         table=table,
-        concern=bool(table["changes"].any() or table["best_moves"].any()),
+        concern=bool(
+            table["changes"].any() or table["best_moves"].any() or settled["shift"].abs().max() > LARGE_SHIFT
+        ),
         details={"effects": effects},
         notes=notes,
     )
@@ -129,6 +132,16 @@ def _interval_clause(effects: pd.DataFrame, name_refits: bool) -> str:
     if len(near := [name for name in near if name not in {key[0] for key in changes.groups}]):
         clause += f". For {listed(near, 4)} a limit is too near no effect to tell"
     return clause
+
+
+def _shift_sentence(effects: pd.DataFrame) -> str:
+    """An estimate may move far while its interval stays on one side. The main fit's rows come first."""
+    names, largest = comparison_names(effects), effects["shift"].abs().idxmax()
+    first = names.index[names == names[largest]][0]
+    if abs(effects.loc[largest, "shift"]) < NOTABLE_SHIFT or effects.loc[first, "shift"]:
+        return ""
+    before, after = map(number, effects.loc[[first, largest], "median"])
+    return f" The largest move is {names[largest]}, from {before} to {after} ({effects.loc[largest, 'analysis']})."
 
 
 def _rank_sentence(table: pd.DataFrame) -> str:

@@ -30,6 +30,8 @@ class Check:
         Whether a report's summary must mention it.
     converged
         Whether all of its refits did.
+    lacks_data
+        Whether it waits for the fit's data files. If so, asking for it again tries again.
     notes
         Assumptions, and refits that failed or were not made.
     results
@@ -43,6 +45,7 @@ class Check:
     assessable: bool = True
     concern: bool = False
     converged: bool = True
+    lacks_data: bool = False
     details: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     results: dict[str, Any] = field(default_factory=dict)

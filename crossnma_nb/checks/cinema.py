@@ -54,13 +54,15 @@ def _on_link(fit: "Fit", limits: pd.DataFrame) -> np.ndarray:
     return np.log(values) if fit.measure.is_ratio else values
 
 
-def doubt(lower: np.ndarray, upper: np.ndarray, important: float) -> np.ndarray:
+def doubt(limits: np.ndarray, important: float) -> np.ndarray:
     """0 if an interval excludes no effect; otherwise in how many directions it holds an important effect."""
+    lower, upper = limits
     directions = (lower < -important).astype(float) + (upper > important)
     return np.where(np.isnan(lower + important), np.nan, directions * (lower < 0) * (upper > 0))
 
 
-def _ranges(lower: np.ndarray, upper: np.ndarray, important: float) -> np.ndarray:
+def _ranges(limits: np.ndarray, important: float) -> np.ndarray:
+    lower, upper = limits
     return np.array([lower < -important, (lower < important) & (upper > -important), upper > important])
 
 
@@ -83,7 +85,7 @@ def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarra
     local = _by_p(own["p"].to_numpy())
     if not np.isnan(important):
         direct, indirect = (
-            _ranges(*_on_link(fit, own[interval_columns(part)[1:]]), important)
+            _ranges(_on_link(fit, own[interval_columns(part)[1:]]), important)
             for part in ("direct", "indirect")
         )
         local = np.where(local > 0, np.minimum((direct != indirect).sum(axis=0), 2), local)
@@ -104,14 +106,14 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     effects = pd.concat(fit.effects(versus=name).assign(versus=name) for name in pairs["versus"].unique())
     predicted = ["predicted_lower", "predicted_upper"]
     table = pairs.merge(effects.reindex(columns=["versus", *LIMITS, *predicted]).reset_index())
-    imprecision = doubt(*_on_link(fit, table[LIMITS[1:]]), important)
+    imprecision = doubt(_on_link(fit, table[LIMITS[1:]]), important)
     scores = pd.DataFrame(
         {
             "within_study_bias": _average_rating(shares, traits["rob"]),
             "reporting_bias": np.nan,
             "indirectness": _average_rating(shares, traits["indirectness"]),
             "imprecision": imprecision,
-            "heterogeneity": np.maximum(doubt(*_on_link(fit, table[predicted]), important) - imprecision, 0),
+            "heterogeneity": np.maximum(doubt(_on_link(fit, table[predicted]), important) - imprecision, 0),
             "incoherence": _incoherence(fit, table, important),
         }
     )
@@ -126,7 +128,8 @@ def _sentence(fit: "Fit", words: pd.DataFrame) -> str:
     domains = [f"{DOMAINS[name].lower()} in {count}" for name, count in is_major.sum().items() if count]
     among = counted(len(words), "comparison")
     if domains:
-        sentence = f"The rules suggest major concerns for {is_major.any(axis=1).sum()} of {among}: {', '.join(domains)}."
+        affected = is_major.any(axis=1).sum()
+        sentence = f"The rules suggest major concerns for {affected} of {among}: {', '.join(domains)}."
     else:
         sentence = f"In the domains that can be assessed, the rules suggest no major concern among {among}."
     is_common = fit.spec.model.effects == "common"

@@ -114,7 +114,7 @@ def weight_refits(fit: "Fit", whole: Network) -> Refits:
 def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Where a limit passes no effect, between weights whose intervals clearly lie differently."""
     for (treatment, versus), curve in curves.groupby(["treatment", "versus"], sort=False):
-        clear = curve[curve["converged"]].assign(side=sides(curve)).dropna(subset="side")
+        clear = curve.assign(side=sides(curve))[curve["converged"]].dropna(subset="side")
         for step in np.flatnonzero(np.diff(clear["side"])):
             before, after = clear.iloc[step], clear.iloc[step + 1]
             span = curve[curve["weight"].between(before["weight"], after["weight"])]

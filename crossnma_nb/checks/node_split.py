@@ -154,13 +154,15 @@ def unsplit_notes(fit: "Fit", title: str, possible: int) -> tuple[str, ...]:
 def conflict_sentence(table: pd.DataFrame, tests: int) -> tuple[str, bool]:
     """What a column of p values says, and whether any is small for so many tests (Bonferroni)."""
     ordered, compared = (
-        table.dropna(subset="p").sort_values("p", kind="stable"),
+        table[table["converged"]].dropna(subset="p").sort_values("p", kind="stable"),
         "Direct and indirect evidence",
     )
     named = [
         f"{name} ({p_clause(p)})" for name, p in zip(comparison_names(ordered), ordered["p"], strict=True)
     ]
     among, small = counted(len(ordered), "comparison"), int((ordered["p"] < LEVEL).sum())
+    if not named:
+        return "No comparison could be tested.", False
     if not small:
         return (
             f"{compared} do not clearly disagree in the {among} tested; the nearest is {named[0]}. "

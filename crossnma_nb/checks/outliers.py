@@ -70,7 +70,9 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     table = table.sort_values(["outlier", "p"], ascending=[False, True], kind="stable").reset_index(
         names="study"
     )
-    notes = ["Outliers: p is before bias adjustment, so it names no study that is probably biased."]
+    notes = [
+        "Outlying studies: each p is before bias adjustment, so it names no study that is probably biased."
+    ]
     return Check(
         sentence=_sentence(table, tested),
         table=table,
@@ -83,7 +85,7 @@ def _sentence(table: pd.DataFrame, tested: int) -> str:
     if len(outliers := table.loc[table["outlier"], "study"]):
         sentence = (
             f"{counted(len(outliers), 'study is', 'studies are')} further from the rest than chance "
-            f"explains: {listed(outliers)}. Check the data, and what sets {'them' if len(outliers) > 1 else 'it'} apart."
+            f"explains: {listed(outliers)}. Look for an error in the data, or a difference in design."
         )
     else:
         sentence = f"No study is further from the rest than chance explains among {tested:,}."

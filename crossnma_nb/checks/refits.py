@@ -11,10 +11,11 @@ import pandas as pd
 from crossnma_nb.data.network import Network
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.workers import Control, InProcess, Progress, run_tasks
-from crossnma_nb.errors import CrossnmaError, InputError
+from crossnma_nb.errors import CrossnmaError, InputError, refuse
 from crossnma_nb.model.build import Variant, build_model
 from crossnma_nb.model.options import Baseline, Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference
+from crossnma_nb.model.validation import listed, nrs_problems
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.estimation import estimate
 from crossnma_nb.results.summaries import summarise
@@ -76,7 +77,10 @@ type Outcomes = Mapping[Any, Outcome]  # under the keys of the refits; one that 
 def changed(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
     """The fit's specification for a refit: shorter, with no baseline model, and with these options changed."""
     spec, wanted = fit.spec, fit.analysis.checks.min_ess
-    shorter = spec.sampling.replace(min_ess=wanted or max(100, spec.sampling.min_ess // 2))
+    shorter = spec.sampling.replace(
+        min_ess=wanted or max(100, spec.sampling.min_ess // 2),
+        max_draws=max(50, spec.sampling.max_draws // (1 if wanted else 2)),
+    )
     changes = {name: getattr(spec, name).replace(**options) for name, options in tables.items()}
     return spec.replace(sampling=shorter, baseline=Baseline(model=False), bias=bias or spec.bias, **changes)
 
@@ -90,10 +94,9 @@ def most_refits(fit: "Fit") -> int:
 
 
 def outcome_of(found: Estimate, versus: str | None = None, among: Collection[str] | None = None) -> Outcome:
-    """The tables of an estimate, for the treatments that its studies connect to `versus`, or for some."""
+    """The tables of an estimate, against its reference or `versus`, for all its treatments or some."""
     versus = versus or found.reference
-    joined = nx.node_connected_component(found.network.graph, versus) if among is None else among
-    names, draws = [name for name in found.treatments if name in joined], found.effect_draws()
+    names, draws = [name for name in found.treatments if among is None or name in among], found.effect_draws()
     against = draws[..., found.position(versus)]
     effects = {name: draws[..., found.position(name)] - against for name in names if name != versus}
     known = found.diagnostics if versus == found.reference else {}
@@ -137,21 +140,36 @@ def _has_bias_to_estimate(network: Network, spec: Specification, settings: Setti
     return True
 
 
+def _remainder(
+    network: Network, spec: Specification, settings: Settings, left_out: frozenset[str]
+) -> tuple[Network, Specification, Settings, list[str]]:
+    """What can be fitted without some studies, and notes on what else had to change."""
+    network, notes = network.subset(network.studies.index.difference(list(left_out))), []
+    if not network.graph.number_of_edges():
+        raise InputError("No comparison is left.")
+    settings = _with_reference(network, spec, settings)
+    joined = network.arms["treatment"].isin(nx.node_connected_component(network.graph, settings.reference))
+    if not joined.all():
+        cut_off = listed(network.arms["study"][~joined].unique())
+        notes.append(f"the studies no longer connected to {settings.reference} are left out too ({cut_off})")
+        network = network.subset(network.arms["study"][joined].unique())
+    if spec.bias.method == "prior" and (network.studies["design"] == "nrs").all():
+        raise InputError("No randomised trial is left for the prior to inform.")
+    refuse(nrs_problems(network, spec.bias, settings.reference))
+    if spec.bias.adjusts and not _has_bias_to_estimate(network, spec, settings):
+        spec = spec.replace(bias=Bias(method="naive"))
+        notes.append("no study with a direction of bias is left, so it is not adjusted for bias")
+    return network, spec, settings, notes
+
+
 def fit_one(network: Network, settings: Settings, refit: Refit) -> Outcome:
     """Run in a worker. Studies are left out here, so that the caller holds one copy of the participants."""
-    spec, note = refit.spec, ""
+    spec, notes = refit.spec, list[str]()
     if refit.left_out:
-        network = network.subset(network.studies.index.difference(list(refit.left_out)))
-        if not network.graph.number_of_edges():
-            raise InputError("No comparison is left.")
-        if spec.bias.method == "prior" and (network.studies["design"] == "nrs").all():
-            raise InputError("No randomised trial is left for the prior to inform.")
-        settings = _with_reference(network, spec, settings)
-        if spec.bias.adjusts and not _has_bias_to_estimate(network, spec, settings):
-            spec = spec.replace(bias=Bias(method="naive"))
-            note = "no study with a direction of bias is left, so it is not adjusted for bias"
+        network, spec, settings, notes = _remainder(network, spec, settings, refit.left_out)
     found = estimate(network, spec, settings, Control(executor=InProcess()), refit.variant)
-    return replace(outcome_of(found), reading=refit.read(found) if refit.read else pd.DataFrame(), note=note)
+    reading = refit.read(found) if refit.read else pd.DataFrame()
+    return replace(outcome_of(found), reading=reading, note=", and ".join(notes))
 
 
 def run_refits(

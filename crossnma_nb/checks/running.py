@@ -24,32 +24,33 @@ def applicable_checks(fit: "Fit") -> dict[str, str]:
 
 
 def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dict[str, Check]:
-    """Run the named checks, or all that apply, and keep them in `fit.checks`.
-
-    A check that lacked only its data files is returned but not kept, so that it runs once they are back.
-    """
+    """Run the named checks, or all that apply, and keep them in `fit.checks`."""
     asked = list(applicable_checks(fit) if names is None else [names] if isinstance(names, str) else names)
     refuse(f"There is no check '{name}'. {suggestion(name, CHECKS)}" for name in asked if name not in CHECKS)
-    needed = {*asked, *(need for name in asked if name not in fit.checks for need in CHECKS[name].needs)}
-    main = Refit("", changed(fit)).key
-    plans, networks, postponed = _plan(fit, [n for n in CHECKS if n in needed and n not in fit.checks], main)
-    refits = [refit for plan in plans.values() for refit in plan.values() if refit.key != main]
-    results = run_refits(refits, networks, fit.settings, control)
-    if plans:
+    done = {name for name, check in fit.checks.items() if not check.lacks_data}
+    needed = {each for name in set(asked) - done for each in (name, *CHECKS[name].needs)} - done
+    if needed:
+        main = _main_key(fit)
+        plans, networks = _plan(fit, [name for name in CHECKS if name in needed], main)
+        refits = [each for plan in plans.values() if not isinstance(plan, Check) for each in plan.values()]
+        results = run_refits([each for each in refits if each.key != main], networks, fit.settings, control)
         results[main] = outcome_of(fit)
-    for name, plan in plans.items():
-        check = _concluded(fit, name, plan, results)
-        (postponed if postponed.keys() & CHECKS[name].needs else fit.checks)[name] = check
-    return {name: (postponed | fit.checks)[name] for name in asked}
+        for name, plan in plans.items():
+            fit.checks[name] = plan if isinstance(plan, Check) else _concluded(fit, name, plan, results)
+    return {name: fit.checks[name] for name in asked}
+
+
+def _main_key(fit: "Fit") -> Hashable:
+    """A refit that changes nothing is the fit itself."""
+    return Refit("", changed(fit)).key
 
 
 def _plan(
     fit: "Fit", names: Sequence[str], main: Hashable
-) -> tuple[dict[str, Refits], dict[bool, Network], dict[str, Check]]:
-    """Each check's refits; the data that they need; and the checks whose data cannot be had."""
-    plans: dict[str, Refits] = {}
+) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:
+    """Each check's refits, or else why it is not assessable; and the data that the refits need."""
+    plans: dict[str, Refits | Check] = {}
     networks: dict[bool, Network] = {}
-    postponed = {}
 
     def network(all_designs: bool) -> Network:
         if all_designs not in networks:
@@ -59,15 +60,12 @@ def _plan(
     for name in names:
         entry = CHECKS[name]
         try:
-            plan = entry.refits(fit, network(True)) if entry.all_designs else entry.refits(fit)
+            plans[name] = plan = entry.refits(fit, network(True)) if entry.all_designs else entry.refits(fit)
             for all_designs in {refit.all_designs for refit in plan.values() if refit.key != main}:
                 network(all_designs)
-            plans[name] = plan
-        except DataUnavailable as reason:
-            postponed[name] = _not_assessable(name, reason)
         except NotAssessable as reason:
-            fit.checks[name] = _not_assessable(name, reason)
-    return plans, networks, postponed
+            plans[name] = _not_assessable(name, reason)
+    return plans, networks
 
 
 def _not_assessable(name: str, reason: NotAssessable, *notes: str) -> Check:
@@ -78,6 +76,7 @@ def _not_assessable(name: str, reason: NotAssessable, *notes: str) -> Check:
         title=entry.title,
         sentence=sentence,
         assessable=False,
+        lacks_data=isinstance(reason, DataUnavailable),
         notes=(sentence, *notes),
         results=deepcopy(dict(entry.no_results)),
     )
@@ -97,6 +96,10 @@ def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, O
         sum(not outcome.converged for outcome in outcomes.values()),
         len(own) - len(outcomes),
     )
+    main = _main_key(fit)
+    own_fits = [outcome for key, outcome in outcomes.items() if plan[key].key != main]
+    if own_fits and not any(outcome.converged for outcome in own_fits):
+        check = replace(check, sentence="Nothing can be concluded from this check.", concern=False)
     caveats = [
         f" Of its {len(own)} fits, {count} {trouble}."
         for count, trouble in ((failed, "could not be made"), (unconverged, "did not converge"))
@@ -108,6 +111,7 @@ def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, O
         title=entry.title,
         sentence=check.sentence + "".join(caveats),
         converged=not unconverged,
+        lacks_data=any(fit.checks[need].lacks_data for need in entry.needs),
         notes=(*check.notes, *notes),
     )
 
@@ -124,6 +128,6 @@ def _refit_notes(results: Mapping[str, Outcome | str]) -> Iterator[str]:
             unconverged.append(label)
     if unconverged:
         yield (
-            f"NOT CONVERGED: the fit {listed(unconverged)}. Do not rely on those rows; "
+            f"NOT CONVERGED: the fit {listed(unconverged, 4)}. Do not rely on those rows; "
             "raise sampling.max_draws."
         )

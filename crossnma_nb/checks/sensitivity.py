@@ -81,14 +81,10 @@ def conclude_studies(fit: "Fit", outcomes: Outcomes) -> Check:
     bridges = sorted(node[0] for node in nx.articulation_points(graph) if isinstance(node, tuple))
     if not bridges:
         return check
-    named = [
-        f"{study} ({listed(lost, 3) if len(lost) < len(fit.treatments) - 1 else 'all'})"
-        for study in bridges[:5]
-        for lost in [_cut_off(fit, graph, [study])]
-    ]
+    named = [f"{study} ({listed(_cut_off(fit, graph, [study]), 3)})" for study in bridges[:5]]
     sentence = (
-        f" The network is disconnected without {'any one of ' * (len(bridges) > 1)}{listed([*named, *bridges[5:]], 5)}, "
-        f"where the treatments in brackets lose their link to {fit.reference}."
+        f" These studies are the only link to {fit.reference} of the treatments in brackets, so leaving one out "
+        f"disconnects the network: {listed([*named, *bridges[5:]], 5)}."
     )
     return replace(check, sentence=check.sentence + sentence)
 

@@ -37,9 +37,10 @@ def comparison_names(table: pd.DataFrame) -> pd.Series:
 def direct_pairs(fit: Estimate) -> dict[Pair, list[str]]:
     """The pairs that studies compare, each against the earlier of the fit's treatments, with those studies."""
     place = {name: position for position, name in enumerate(fit.treatments)}
-    edges = fit.network.graph.edges(data="studies")
-    ordered = sorted((*sorted((place[a], place[b])), studies) for a, b, studies in edges)
-    return {(fit.treatments[b], fit.treatments[a]): studies for a, b, studies in ordered}
+    graph = fit.network.graph
+    ordered = sorted(sorted((place[a], place[b])) for a, b in graph.edges)
+    pairs = [(fit.treatments[b], fit.treatments[a]) for a, b in ordered]
+    return {pair: graph.edges[pair]["studies"] for pair in pairs}
 
 
 def baseline_arms(fit: Estimate) -> pd.Series:

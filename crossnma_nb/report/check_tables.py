@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.cinema import DOMAINS
-from crossnma_nb.checks.tables import comparison_names, interval_columns
+from crossnma_nb.checks.tables import LIMITS, comparison_names, interval_columns
 from crossnma_nb.formatting import count, number, p_value, percent
 from crossnma_nb.report.document import Column, Interval, Table
 
@@ -52,7 +52,7 @@ def _measure(fit: "Fit") -> str:
 
 
 def _fit_tables(fit: "Fit", check: Check) -> Iterator[Table]:
-    columns = [
+    columns: Columns = [
         Column("analysis", "Model"),
         Column("residual_deviance", "Residual deviance", _ONE_DECIMAL),
         Column("data_points", "Data points", count),
@@ -62,7 +62,7 @@ def _fit_tables(fit: "Fit", check: Check) -> Iterator[Table]:
 
 
 def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
-    columns = [
+    columns: Columns = [
         Column("study", "Study"),
         Column("data_points", "Data points", count),
         Column("deviance", "Residual deviance", _ONE_DECIMAL),
@@ -78,7 +78,7 @@ def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
 
 def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     parts = [_interval(part, part.capitalize()) for part in ("direct", "indirect", "network")]
-    columns = [_COMPARISON, Column("studies", "Studies", count), *parts, _P]
+    columns: Columns = [_COMPARISON, Column("studies", "Studies", count), *parts, _P]
     yield _table(check, f"Direct against indirect evidence. {_measure(fit)}.", check.table, columns)
 
 
@@ -86,7 +86,7 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     """For a check made by `what_changes`."""
     table = check.table.assign(changes=check.table["changes"].replace("", "none"))
     table.loc[0, ["changes", "largest_shift"]] = None  # the main analysis
-    columns = [
+    columns: Columns = [
         Column("analysis", "Analysis"),
         Column("changes", "Changed conclusions"),
         Column("largest_shift", "Largest shift", _ONE_DECIMAL),
@@ -100,19 +100,25 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _table(check, "What changes from the main analysis.", table, columns, footnote=footnote)
 
 
-def _effects_by(fit: "Fit", check: Check, effects: pd.DataFrame, by: Column, part: str) -> Table:
-    order = pd.factorize(comparison_names(effects))[0].argsort(kind="stable")
-    columns = [_COMPARISON, by, Interval(fit.measure.name.capitalize())]
-    return _table(check, f"{_measure(fit)}.", effects.iloc[order].reset_index(drop=True), columns, part)
+def _side_by_side(fit: "Fit", check: Check, effects: pd.DataFrame, part: str) -> Table:
+    """A row for each comparison, and a column for each analysis."""
+    effects = effects.assign(comparison=comparison_names(effects)).set_index("comparison")
+    parts = {
+        name: rows[LIMITS].set_axis(interval_columns(name), axis=1)
+        for name, rows in effects.groupby("analysis", sort=False)
+    }
+    frame = pd.concat(parts.values(), axis=1).reset_index()
+    return _table(check, f"{_measure(fit)}.", frame, [_COMPARISON, *map(_interval, parts, parts)], part)
 
 
 def _design_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+    yield _side_by_side(fit, check, check.details["effects"], "effects")
     yield from change_tables(fit, check)
-    yield _effects_by(fit, check, check.details["effects"], Column("analysis", "Analysis"), "effects")
 
 
 def _weight_tables(fit: "Fit", check: Check) -> Iterator[Table]:
-    yield _effects_by(fit, check, check.table, Column("weight", "Weight", number), "")
+    names = check.table["weight"].map("Weight {:g}".format)
+    yield _side_by_side(fit, check, check.table.assign(analysis=names), "")
 
 
 def _funnel_tables(fit: "Fit", check: Check) -> Iterator[Table]:
@@ -133,7 +139,7 @@ def _contribution_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         }
     )
     optional = {"high": "High risk", "nrs": "Non-randomised"}
-    columns = [
+    columns: Columns = [
         Column("comparison", "Estimate"),
         Column("direct", "Direct", _share),
         Column("comparisons", "Leading comparisons"),
@@ -147,7 +153,7 @@ def _cinema_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     def brief(words: str) -> str:
         return {"not assessable": "–", "no concerns": "none"}.get(words, words.removesuffix(" concerns"))
 
-    columns = [
+    columns: Columns = [
         _COMPARISON,
         Interval(fit.measure.name.capitalize()),
         *(Column(name, title, brief) for name, title in DOMAINS.items()),

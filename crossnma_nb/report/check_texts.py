@@ -39,7 +39,8 @@ METHODS: dict[str, Text] = {
     "without_high_risk": f"The same model was refitted to the remaining studies. {_CHANGES}",
     "funnel": "Each arm is compared with its study's most established one: the reference, or else the most studied "
     "treatment. Comparisons made by one study are omitted. The test is Egger's regression on the standard error, "
-    "with a level for each comparison.",
+    "with a level for each comparison. For counts, a large effect raises its own standard error, which can "
+    "itself tilt the funnel.",
     "contributions": "Each estimate is traced back along the paths of direct comparisons that carry it, in a normal "
     "approximation at the fitted heterogeneity. A path's share is split equally among its comparisons, and a "
     "comparison's among its studies by their weights.",
