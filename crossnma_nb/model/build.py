@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import refuse
 from crossnma_nb.model.bias import Adjustment, declare_bias
-from crossnma_nb.model.design import Combination, Design, Study, Term, combine
+from crossnma_nb.model.design import Combination, Design, Study, Term, arm_shifts, combine, effect_loadings
 from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.effects import Declarer, Parameters, covariate_values
 from crossnma_nb.model.families import MEASURES, Array
@@ -17,7 +16,7 @@ from crossnma_nb.model.integration import Copula, fit_copula, margin_problems
 from crossnma_nb.model.observed import observed_levels, outcome_units
 from crossnma_nb.model.options import BASELINE_RISK, Specification
 from crossnma_nb.model.rows import Columns, Likelihood, from_arms, from_contrasts, from_participants
-from crossnma_nb.model.settings import Covariate, Settings, arm_weights, settle
+from crossnma_nb.model.settings import Covariate, Settings, arm_weights, settle, varying_within
 from crossnma_nb.model.validation import (
     data_problems,
     listed,
@@ -135,7 +134,7 @@ class _Builder:
             declare.spread("tau", "heterogeneity") if self.spec.model.effects == "random" else None
         )
         for covariate in self.settings.covariates:
-            varying = _varying_within(whole, covariate)
+            varying = varying_within(whole, covariate)
             declare.interactions(covariate, self.treatments, varies_within=bool(varying))
             studies = [
                 study
@@ -209,13 +208,13 @@ class _Builder:
             coefficients=coefficients,
             free_priors=tuple(prior for prior in priors if prior is not None),
             links={term: [links[index].get(term, {}) for index in order] for term in terms},
-            loadings=_loadings(
+            loadings=effect_loadings(
                 tuple(random[index] and varies for index in linked), bool(level and random[0])
             ),
             saturated=likelihood.saturated,
             data_points=likelihood.data_points,
             arm_events=likelihood.arm_events,
-            arm_shifts=_arm_shifts(coefficients),
+            arm_shifts=arm_shifts(coefficients),
             hidden_parameters=likelihood.hidden_parameters,
             level=next(iter(level)) if level else None,
             keep_draws=label in self.knots or bool(self.copula and likelihood.intercepts),
@@ -314,36 +313,3 @@ class _Builder:
         if self.level:
             links["level"] = between[BASELINE_RISK][treatment]
         return links
-
-
-def _varying_within(network: Network, covariate: Covariate) -> set[str]:
-    """The participant studies in which a covariate varies."""
-    if covariate.name == BASELINE_RISK or not len(network.participants):
-        return set()
-    by_arm = (
-        network.participant_covariates[covariate.name]
-        .groupby(network.participants["arm"])
-        .agg(["min", "max"])
-    )
-    by_study = by_arm.groupby(network.arms["study"].reindex(by_arm.index))
-    varies = by_study["max"].max() > by_study["min"].min()
-    return set(varies.index[varies])
-
-
-@cache
-def _arm_shifts(coefficients: tuple[str, ...]) -> Array:
-    kinds = np.array([name.partition("[")[0] for name in coefficients])
-    others = np.eye(len(kinds))[kinds == "contrast"]
-    return np.vstack([(kinds == "intercept") - others.sum(axis=0), others])
-
-
-@cache
-def _loadings(random: tuple[bool, ...], from_empty_arm: bool) -> Array:
-    """Random effects with variance 1 and correlation 1/2, in the coefficients that have them."""
-    count = sum(random)
-    root = np.linalg.cholesky((np.eye(count) + 1) / 2)
-    if from_empty_arm:  # the first is against the reference, and the others against the first
-        root[1:] -= root[:1]
-    loadings = np.zeros((len(random), count))
-    loadings[list(random)] = root
-    return loadings

@@ -6,6 +6,7 @@ Each study has a few coefficients of its own, and rows that depend on those alon
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -196,3 +197,23 @@ class Design:
     @property
     def width(self) -> int:
         return len(self.shared.priors)
+
+
+@cache
+def arm_shifts(coefficients: tuple[str, ...]) -> Array:
+    """`Study.arm_shifts`, from the names of its coefficients."""
+    kinds = np.array([name.partition("[")[0] for name in coefficients])
+    others = np.eye(len(kinds))[kinds == "contrast"]
+    return np.vstack([(kinds == "intercept") - others.sum(axis=0), others])
+
+
+@cache
+def effect_loadings(random: tuple[bool, ...], from_empty_arm: bool) -> Array:
+    """Random effects with variance 1 and correlation 1/2, in the coefficients that have them."""
+    count = sum(random)
+    root = np.linalg.cholesky((np.eye(count) + 1) / 2)
+    if from_empty_arm:  # the first is against the reference, and the others against the first
+        root[1:] -= root[:1]
+    loadings = np.zeros((len(random), count))
+    loadings[list(random)] = root
+    return loadings

@@ -58,7 +58,7 @@ class Regression(Options):
         {}, "The covariate values at which results are reported; by default the centre."
     )
     population: CovariateValues = _option(
-        {}, "When split, the mean covariates of the population around that person; by default the centre."
+        {}, "When split, the mean covariates of the population around that person; by default the studies'."
     )
     integrate: bool = _option(
         False, "Average the participant model over each aggregate arm's covariates, against aggregation bias."

@@ -172,3 +172,17 @@ def _baseline_covariate(
     levels = arms["level"].to_numpy()
     mean, sd = float(levels.mean()), max(float(levels.std()), scale / 4)
     return Covariate(BASELINE_RISK, centres.get(BASELINE_RISK, mean), mean, sd, levels.min(), levels.max())
+
+
+def varying_within(network: Network, covariate: Covariate) -> set[str]:
+    """The participant studies in which a covariate varies."""
+    if covariate.name == BASELINE_RISK or not len(network.participants):
+        return set()
+    by_arm = (
+        network.participant_covariates[covariate.name]
+        .groupby(network.participants["arm"])
+        .agg(["min", "max"])
+    )
+    by_study = by_arm.groupby(network.arms["study"].reindex(by_arm.index))
+    varies = by_study["max"].max() > by_study["min"].min()
+    return set(varies.index[varies])

@@ -29,9 +29,10 @@ def reported_values(
     """The covariates of the person, and the means of the population, that results are given for."""
     regression = spec.regression
     person = covariate_values({**regression.at, **(at or {})}, settings.covariates, network.levels)
-    means = covariate_values(
-        {**regression.population, **(population or {})}, settings.covariates, network.levels, "population"
-    )
+    # The studies' own population, so that the choice of centre does not change a person's effect.
+    studied = {covariate.name: covariate.mean for covariate in settings.covariates}
+    given = {**regression.population, **(population or {})}
+    means = covariate_values({**studied, **given}, settings.covariates, network.levels, "population")
     return person, means
 
 

@@ -1,5 +1,6 @@
 """Normal data have posteriors in closed form: multi-arm contrasts, and priors from non-randomised studies."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -237,3 +238,19 @@ def test_bias_with_several_explanations(effects, size, seed):
     assert_effects(found, ["B", "C", "bias", "bias_active"], mean, sd)
     tolerance = SIGMAS * 0.5 / np.sqrt(found.sampling.min_ess)
     assert found.studies["bias_probability"].to_numpy() == pytest.approx(shares, abs=tolerance)
+
+
+def test_two_arms_of_one_treatment_each_have_a_random_effect():
+    arms = evidence("MD").arms
+    arms.loc[arms["study"].isin(["s1", "s3"]) & (arms["treatment"] == "C"), "treatment"] = "B"
+    found = fit(arms, "MD", priors=VAGUE | {"heterogeneity": "uniform(0, 2)"})
+    assert_effects(found, ["B", "C", "tau"], *over_tau(arms, "BC", np.arange(0.005, 2, 0.01), lambda tau: 0))
+
+
+def test_the_prior_is_stated_in_numbers():
+    arms = with_nrs("BC")
+    difference = arms["mean"].iloc[-1] - arms["mean"].iloc[-2]
+    [note] = [note for note in fit_prior(arms, {"weight": 0.5}).notes if "enter as priors" in note]
+    stated = [float(number) for number in re.search(r"C against B normal\((.*), (.*)\)", note).groups()]
+    sd = np.sqrt(2 / 90 / 0.5)
+    assert stated == pytest.approx([difference, sd], abs=0.0005 + SIGMAS * FIRST_STAGE_ERROR * sd)

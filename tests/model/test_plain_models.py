@@ -77,10 +77,11 @@ def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias
     data = evidence(measure, formats, size=20 if "p" in formats else 40)
     names = regression.get("covariates", ())
     centres = {column: value for column, value in CENTRES.items() if column.split("=")[0] in names}
+    placed = {"center": centres} | ({"population": centres} if regression.get("split", True) else {})
     ours = fit(
         data,
         model={"effects": effects},
-        regression=regression | {"center": centres},
+        regression=regression | placed,
         bias=bias,
         priors=PRIORS,
     )
