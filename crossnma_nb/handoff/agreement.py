@@ -73,10 +73,10 @@ def _bounds(stated: Mapping[str, Any], found: Mapping[str, Any], refit: Fit) -> 
 
 def _of_summary(keys: tuple[str, ...], draws: Array, margin: float) -> Iterator[Bounds]:
     """`margin` is the allowed error of a mean, in posterior SDs."""
-    mean, variance = draws.mean(), draws.var(ddof=1)
+    mean, variance = float(draws.mean()), float(draws.var(ddof=1))
     yield (*keys, "mean"), mean - margin * np.sqrt(variance), mean + margin * np.sqrt(variance)
     # Squares mix more slowly than the values whose ESS is known.
-    reach = 2 * margin * np.std((draws - mean) ** 2)
+    reach = 2 * margin * float(np.std((draws - mean) ** 2))
     yield (*keys, "sd"), np.sqrt(max(variance - reach, 0)), np.sqrt(variance + reach)
     for name, level in _QUANTILES.items():
         reach = margin * np.sqrt(level * (1 - level))

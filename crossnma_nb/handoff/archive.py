@@ -116,7 +116,7 @@ def _figures(document: "Document") -> dict[str, bytes]:
     from crossnma_nb.plots import to_png
     from crossnma_nb.report.document import Figure, walk
 
-    files = {}
+    files: dict[str, bytes] = {}
     for number, figure in enumerate((b for b in walk(document.blocks) if isinstance(b, Figure)), 1):
         topic = "".join(c if c.isascii() and c.isalnum() else "-" for c in figure.id)[:40]
         for page, (drawing, svg) in enumerate(zip(figure.pages, figure.svgs, strict=True), 1):

@@ -38,13 +38,10 @@ class DataFile:
 
 def stage_data(fit: Fit, folder: Path, participants: bool, whole_files: bool) -> tuple[Fit, list[DataFile]]:
     """Put every table in `folder`, withheld ones too, and give the fit as if it had been made from there."""
-    entries, changes = [], {}
-    kinds = {source.kind: source for source in fit.network.sources}
-    for kind in _SHEET_OPTIONS:
-        if fit.analysis.data.origin(kind) is None:  # type: ignore[arg-type]
-            continue
-        source = kinds[kind]  # type: ignore[index]
-        included = participants or kind == "aggregate"
+    entries: list[DataFile] = []
+    changes: dict[str, Path | None] = {}
+    for source in fit.network.sources:
+        kind, included = source.kind, participants or source.kind == "aggregate"
         entry = _stage(fit.analysis, source, folder, included, whole_files)
         entries.append(entry)
         changes |= {kind: folder / entry.path} | ({_SHEET_OPTIONS[kind]: None} if entry.is_extract else {})

@@ -1,5 +1,6 @@
 """The model as files for stock JAGS, with a script for its terminal and one for rjags."""
 
+from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,15 @@ DATA = "data.R"  # it holds the participants' rows, collapsed or not
 DRAWS = 5_000  # in each chain
 
 
-def write_jags(analysis: Analysis, folder: str | Path) -> list[Path]:
+def write_jags(analysis: Analysis, folder: str | Path, *, executor: Executor | None = None) -> list[Path]:
     """Write an analysis as a JAGS program that runs alone, with its data, initial values and scripts.
 
     The data file holds the participants' rows, if the analysis has any.
     """
     network, settings = analysis.prepare()
-    files = jags_files(export_model(network, analysis.spec, settings, Control()), analysis.sampling.seed)
+    files = jags_files(
+        export_model(network, analysis.spec, settings, Control(executor=executor)), analysis.sampling.seed
+    )
     return [write_atomically(Path(folder, name), content) for name, content in files.items()]
 
 
@@ -55,8 +58,10 @@ def _dump(nodes: Nodes) -> str:
     for name, values in nodes.items():
         numbers = [
             "NA" if np.isnan(x) else repr(x).removesuffix(".0")
-            for x in np.ravel(values).astype(float).tolist()
+            for x in np.ravel(values, "F").astype(float).tolist()
         ]
         rows = ",\n  ".join(", ".join(numbers[start : start + 8]) for start in range(0, len(numbers), 8))
-        lines += [f'"{name}" <- c({rows})\n'] if numbers else []
+        shape = ", ".join(map(str, np.shape(values)))
+        value = f"structure(c({rows}), .Dim = c({shape}))" if np.ndim(values) > 1 else f"c({rows})"
+        lines += [f'"{name}" <- {value}\n'] if numbers else []
     return "".join(lines)

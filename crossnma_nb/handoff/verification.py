@@ -160,7 +160,7 @@ def _changes(archive: zipfile.ZipFile, path: Path) -> Iterator[str]:
     found = {}
     for member in members:
         with archive.open(member) as file:
-            found[member.filename] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            found[member.filename] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     listing = found.pop(sealing.CHECKSUMS)
     stated = manifest["files"] | {sealing.MANIFEST: found[sealing.MANIFEST]}
     kinds = {
@@ -244,4 +244,5 @@ def _bounded_analysis(tables: Mapping[str, Any]) -> Analysis:
     sampling = Sampling(**tables.get("sampling", {}))
     limits = {name: min(getattr(sampling, name), most) for name, most in MOST_SAMPLING.items()}
     kept = {name: table for name, table in tables.items() if name not in ("report", "checks")}
-    return Analysis(**kept | {"sampling": sampling.replace(**limits, likelihood="auto")})
+    kept["sampling"] = sampling.replace(**limits, likelihood="auto")
+    return Analysis(**kept)

@@ -188,9 +188,12 @@ class FitPlots:
         network = self.fit.network
         if not len(network.covariate_means.columns):
             raise InputError("This fit has no covariates. Name some in regression.covariates.")
-        edges = network.graph.edges(data="studies")
+        names, edges = self.fit.treatments, network.graph.edges
+        pairs = sorted(sorted(map(self.fit.position, edge)) for edge in edges)
         comparisons = [
-            (f"{second} vs {first}", study) for first, second, studies in edges for study in studies
+            (f"{names[b]} vs {names[a]}", study)
+            for a, b in pairs
+            for study in edges[names[a], names[b]]["studies"]
         ]
         table = pd.DataFrame(comparisons, columns=["comparison", "study"]).merge(
             covariate_table(network), on="study"

@@ -68,7 +68,7 @@ def _column(column: Column, values: pd.Series) -> ShownColumn:
     counts = numeric and len(present) < len(values) and all(float(value).is_integer() for value in present)
     write = column.format or (formatting.count if counts else _written)
     cells = [formatting.MISSING if is_missing(value) else write(value) for value in values]
-    return ShownColumn(heading(column), cells, numeric)
+    return ShownColumn(heading(column), cells, numeric or column.numeric)
 
 
 def _written(value: Any) -> Text:

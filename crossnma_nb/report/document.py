@@ -58,7 +58,7 @@ class Cite:
     """A citation, which reads "[1]". Works are numbered as first cited, and neighbours share brackets."""
 
     reference: str
-    doi: str = ""
+    doi: str = field(default="", compare=False)
 
 
 type Run = str | Strong | Emphasis | Code | Ref | See | Cite
@@ -111,6 +111,7 @@ class Column:
     name: Hashable
     header: str | None = None
     format: Callable[[Any], str] | None = None
+    numeric: bool = False  # aligns text as numbers are
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from crossnma_nb.plots.text import width
 from crossnma_nb.plots.theme import WIDTH
 
 PADDING = 4.0  # at each side of a cell, in points
+GAP = 8.0  # more, before text that follows numbers
 _SIZES = (8.5, 7.5)
 _LONGEST_WORD = 110  # anything longer is broken
 _COMFORTABLE = 80  # the narrowest that a column of sentences gets
@@ -28,10 +29,12 @@ def fit(columns: list[list[str]], numeric: list[bool]) -> list[Part]:
 
     Each of `columns` is a header followed by its cells.
     """
+    gaps = GAP * (np.diff(np.array(numeric, int), prepend=0) < 0)
     for size in _SIZES:
-        least, natural = np.reshape(
-            [_needs(*column, size) for column in zip(columns, numeric, strict=True)], (-1, 2)
-        ).T
+        least, natural = (
+            np.reshape([_needs(*column, size) for column in zip(columns, numeric, strict=True)], (-1, 2)).T
+            + gaps
+        )
         if least.sum() <= WIDTH:
             break
     names = [0, 1] if numeric[:3] == [False, False, True] else [0]

@@ -54,7 +54,8 @@ class _Linker:
         if not isinstance(run, Ref | See):
             yield run
         elif isinstance(run, See):
-            yield from [" (", Ref(self.prefix + run.target), ")"] if run.target in self.present else []
+            if run.target in self.present:
+                yield from (" (", Ref(self.prefix + run.target), ")")
         elif run.target in self.present:
             yield replace(run, target=self.prefix + run.target)
         else:

@@ -18,16 +18,16 @@ def _as_list(value: Any) -> Any:
 
 
 def _text(description: str) -> Any:
-    return Field("", description=description, json_schema_extra={"prose": True})
+    return Field(default="", description=description, json_schema_extra={"prose": True})
 
 
 class Report(Options):
     """What the authors add to a report, and how it looks. Text is printed as it is typed."""
 
     authors: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
-        (), description="The authors' names."
+        default=(), description="The authors' names."
     )
-    outcome: str = Field("", description="The outcome's name, such as 'Relapse within two years'.")
+    outcome: str = Field(default="", description="The outcome's name, such as 'Relapse within two years'.")
     question: str = _text("The review's question, which opens the summary (PRISMA item 4).")
     rationale: str = _text("Why the review, and a network meta-analysis, were needed (PRISMA item 3).")
     protocol: str = _text("Where the protocol is, and its registration number (PRISMA item 5).")
@@ -41,15 +41,15 @@ class Report(Options):
     limitations: str = _text("Limitations of the studies and of the review (PRISMA item 25).")
     conclusions: str = _text("The authors' interpretation of the results (PRISMA item 26).")
     funding: str = _text("Sources of funding, the funders' role, and conflicts of interest (PRISMA item 27).")
-    short: bool = Field(False, description="Write only the summary and the main results.")
+    short: bool = Field(default=False, description="Write only the summary and the main results.")
     sections: Annotated[tuple[SectionName, ...] | None, BeforeValidator(_as_list)] = Field(
-        None, description="The sections to write; by default all.", min_length=1
+        default=None, description="The sections to write; by default all.", min_length=1
     )
-    logo: Path | None = Field(None, description="A PNG or JPEG file for the first page.")
+    logo: Path | None = Field(default=None, description="A PNG or JPEG file for the first page.")
     templates: Path | None = Field(
-        None,
+        default=None,
         description="A folder whose report/report.html, report/report.css or report/report.typ replace "
         "the package's own.",
     )
-    accent: str = Field("#14507a", description="The colour of headings and links.", pattern=_COLOUR)
-    warning: str = Field("#b3400c", description="The colour of warnings.", pattern=_COLOUR)
+    accent: str = Field(default="#14507a", description="The colour of headings and links.", pattern=_COLOUR)
+    warning: str = Field(default="#b3400c", description="The colour of warnings.", pattern=_COLOUR)

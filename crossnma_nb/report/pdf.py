@@ -11,7 +11,7 @@ import typst
 from crossnma_nb.errors import CrossnmaError
 from crossnma_nb.plots.text import families
 from crossnma_nb.report.document import Document
-from crossnma_nb.report.fitting import PADDING
+from crossnma_nb.report.fitting import GAP, PADDING
 from crossnma_nb.report.outline import logo, outline, render_template
 
 
@@ -28,7 +28,7 @@ def to_pdf(document: Document) -> bytes:
     if picture:
         files["logo.png"] = picture
     del data["words"]
-    data |= {"logo": picture and "logo.png", "fonts": families(), "padding": PADDING}
+    data |= {"logo": picture and "logo.png", "fonts": families(), "padding": PADDING, "gap": GAP}
     files["document.json"] = json.dumps(data).encode()
     with TemporaryDirectory() as folder:
         for name, content in files.items():

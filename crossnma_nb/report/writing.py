@@ -71,10 +71,5 @@ def _run_checks(fit: "Fit", checks: Sequence[str] | bool | None, **control: Any)
     wanted = fit.analysis.checks.run if checks is None else checks
     if wanted is not None and not wanted:
         return
-    if checks is None:
-        try:
-            fit.full_network()
-        except InputError:
-            return  # a saved fit away from its participant file: the report names the checks that it lacks
     names = None if wanted is None or isinstance(wanted, bool) else wanted
-    fit.run_checks([names] if isinstance(names, str) else names, **control)
+    fit.run_checks(names, **control)

@@ -70,7 +70,12 @@
     set table.cell(breakable: long)
     table(
       columns: part.widths.map(width => width * 1fr),
-      inset: (x: data.padding * 1pt, y: 4pt),
+      // Text that follows right-aligned numbers stands off from them.
+      inset: (x, _) => {
+        let numeric(n) = item.numeric.at(part.columns.at(n))
+        let apart = x > 0 and numeric(x - 1) and not numeric(x)
+        (left: (data.padding + if apart { data.gap } else { 0 }) * 1pt, right: data.padding * 1pt, y: 4pt)
+      },
       align: (x, y) => (if item.numeric.at(part.columns.at(x)) { right } else { left }) + if y == 0 { bottom } else { top },
       fill: (_, y) => if y == 0 { tint },
       stroke: (_, y) => (top: if y == 0 { 0.9pt + accent } else { 0.4pt + rule }, bottom: 0.4pt + rule),
@@ -124,7 +129,15 @@
 
 #if data.contents.len() > 0 {
   block(below: 12pt, text(12pt, accent, weight: "bold")[Contents])
-  outline(title: none, depth: 2, indent: 1.2em)
+  let entries = outline(title: none, depth: 2, indent: 1.2em)
+  if data.contents.len() <= 30 { entries } else {
+    set text(8.5pt)
+    // Two columns of about equal length, where they fit on the title page.
+    layout(page => {
+      let half = measure(entries, width: (page.width - 9mm) / 2).height / 2 + 14pt
+      block(height: if half < 170mm { half } else { auto }, columns(2, gutter: 9mm, entries))
+    })
+  }
   pagebreak()
 }
 

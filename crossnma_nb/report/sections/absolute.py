@@ -44,10 +44,15 @@ def _source(outcome: Outcome) -> str:
 
 def baseline_methods(outcome: Outcome) -> Iterator[Run]:
     yield "Absolute effects were computed in every draw, by applying the relative effects to a baseline "
-    yield from [works.BASELINE, works.HU, f". {_source(outcome)}"]
+    yield from (works.BASELINE, works.HU, f". {_source(outcome)}")
     if outcome.fit.baseline and len(outcome.fit.baseline.observed) > 1:
-        scale = "logit" if outcome.fit.network.measure in ("OR", "RR") else "link"
-        yield f" The studies' baselines were taken to be normally distributed on the {scale} scale."
+        yield f" The studies' baselines were taken to be normally distributed on the {_scale(outcome)} scale."
+
+
+def _scale(outcome: Outcome) -> str:
+    return {"OR": "logit", "RR": "logit", "MD": "outcome's", "IRR": "log"}.get(
+        outcome.fit.network.measure, "log hazard"
+    )
 
 
 def absolute_results(outcome: Outcome) -> Iterator[Block]:
@@ -71,7 +76,7 @@ def absolute_results(outcome: Outcome) -> Iterator[Block]:
     caption = f"The posterior distribution of the {name} under each treatment.{outcome.shortened}"
     yield Figure("densities", caption, drawing, f"A density curve of the {name} for each treatment.")
     if fit.baseline and len(fit.baseline.observed) >= _FEWEST_FOR_QQ:
-        caption = f"A normal Q-Q plot of the studies' observed outcomes under {fit.reference}, on the baseline model's scale."
+        caption = f"A normal Q-Q plot of the studies' observed baselines, on the {_scale(outcome)} scale."
         yield Figure("baselines", caption, fit.plot.baselines(), "Study baselines against normal quantiles.")
 
 
@@ -102,7 +107,7 @@ def _needed_to_treat(outcome: Outcome) -> Table:
     columns = [
         Column("treatment", "Treatment"),
         Column("nnt", "Number needed to treat", _people),
-        Column("interval", "95% CrI"),
+        Column("interval", "95% CrI", numeric=True),
     ]
     note: list[Run] = [
         "The number treated for one more person to benefit (NNTB) or to be harmed (NNTH), from the risk "

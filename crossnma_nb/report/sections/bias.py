@@ -27,12 +27,12 @@ _FORMS = {
 def bias_methods(outcome: Outcome) -> Iterator[Run]:
     fit, bias = outcome.fit, outcome.fit.spec.bias
     if bias.adjusts:
-        yield from [f"Effects were adjusted for bias by the model {bias.method} ", works.CROSSNMA, ". "]
+        yield from (f"Effects were adjusted for bias by the model {bias.method} ", works.CROSSNMA, ". ")
         yield _adjustment(bias, outcome.is_random)
     elif bias.drops_nrs:
         yield "Only randomised trials were analysed."
     elif "non-randomised" in fit.stages:
-        yield from ["The designs were combined in two stages ", works.CROSSNMA, ". ", _two_stages(outcome)]
+        yield from ("The designs were combined in two stages ", works.CROSSNMA, ". ", _two_stages(outcome))
     elif (fit.network.studies["design"] == "nrs").any():
         yield "Non-randomised studies were analysed as if they were randomised, with no allowance for bias."
 
@@ -50,7 +50,7 @@ def _adjustment(bias: Bias, is_random: bool) -> str:
             f"prior with mean {bias.weight:g}."
         )
     else:
-        spread = f"The size of the bias {'varied between studies' if bias.is_random else 'was the same across studies'}."
+        spread = f"The size of the bias {'varied' if bias.is_random else 'did not vary'} between studies."
     return sentences(
         f"Each study was either biased or not, with a probability that {source}."
         if is_mixture
@@ -119,4 +119,5 @@ def _mean_bias(outcome: Outcome, name: str) -> str:
     else:
         flatters = (row["median"] < 0) == outcome.lower_is_better
         reading = f"biased studies made the favoured arm look {'better' if flatters else 'worse'} than it is"
-    return f"The {parameter_label(name).lower()} was {with_interval(row)}, as a {outcome.fit.measure.link_name}: {reading}."
+    label, unit = parameter_label(name).lower(), outcome.fit.measure.link_name
+    return f"As a {unit}, the {label} was {with_interval(row)}: {reading}."

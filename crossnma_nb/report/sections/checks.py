@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from crossnma_nb.checks.registry import CHECKS
+from crossnma_nb.checks.running import applicable_checks
 from crossnma_nb.formatting import count, number
+from crossnma_nb.report.check_sections import check_section
 from crossnma_nb.report.document import Block, Column, Paragraph, Section, Table
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.wording import sentences
@@ -10,10 +13,7 @@ from crossnma_nb.report.sections.wording import sentences
 
 def missing_checks(outcome: Outcome) -> list[str]:
     """The titles of the checks that apply but were not run."""
-    from crossnma_nb.checks import running
-
-    applicable = getattr(running, "applicable_checks", lambda fit: {})(outcome.fit)
-    return [title for name, title in applicable.items() if name not in outcome.fit.checks]
+    return [title for name, title in applicable_checks(outcome.fit).items() if name not in outcome.fit.checks]
 
 
 def write(outcome: Outcome) -> Iterator[Block]:
@@ -22,10 +22,8 @@ def write(outcome: Outcome) -> Iterator[Block]:
             f"These checks apply but were not run, so nothing is known of them: {'; '.join(missing)}."
         )
     yield Section("deviance", "Residual deviance", list(_deviance(outcome)))
-    for check in outcome.fit.checks.values():
-        from crossnma_nb.report.check_sections import check_section
-
-        yield check_section(outcome.fit, check)
+    fit = outcome.fit
+    yield from (check_section(fit, fit.checks[name]) for name in CHECKS if name in fit.checks)
 
 
 def _deviance(outcome: Outcome) -> Iterator[Block]:
@@ -35,6 +33,7 @@ def _deviance(outcome: Outcome) -> Iterator[Block]:
         sentences(
             f"The mean residual deviance was {number(found['residual_deviance'], 1)} on {count(found['data_points'])} "
             f"data points, with {number(found['pD'], 1)} effective parameters and a DIC of {number(found['DIC'], 1)}.",
+            "These figures are of the randomised trials alone." * ("non-randomised" in fit.stages),
             "For aggregate data, a model that fits has about one unit of deviance for each data point.",
             "That rule does not hold for participants, each of whom is a data point here." * bool(has_people),
         )

@@ -7,7 +7,7 @@ import pandas as pd
 from crossnma_nb.formatting import count, number, percent
 from crossnma_nb.report.document import Block, Column, Figure, Paragraph, Section, Table
 from crossnma_nb.report.sections.outcome import Outcome
-from crossnma_nb.report.sections.wording import capital, decimals, parameter_label, sentences
+from crossnma_nb.report.sections.wording import decimals, parameter_label, sentences
 
 _MOST_TRACES = 8
 _MOST_PRIORS = 12
@@ -44,9 +44,9 @@ def _convergence(outcome: Outcome, table: pd.DataFrame) -> Iterator[Block]:
         )
     )
     columns = [
-        Column("parameter", "Parameter", lambda name: capital(parameter_label(name))),
-        Column("mean", "Mean"),
-        Column("sd", "SD"),
+        Column("parameter", "Parameter", parameter_label),
+        Column("mean", "Mean", decimals(3)),
+        Column("sd", "SD", decimals(3)),
         Column("mcse", "Monte Carlo error", decimals(4)),
         Column("rhat", "R-hat", decimals(3)),
         Column("ess", "ESS", count),

@@ -56,7 +56,7 @@ def write(outcome: Outcome) -> Iterator[Block]:
 def _network(outcome: Outcome) -> Iterator[Block]:
     network, treatments, comparisons = outcome.fit.network, outcome.treatments, outcome.comparisons
     lone = int((comparisons["studies"] == 1).sum())
-    single = f"{counted(lone, 'direct comparison rests', 'direct comparisons rest')} on a single study."
+    single = f"Of the direct comparisons, {counted(lone, 'rests', 'rest')} on a single study."
     yield Paragraph(sentences(describe(network), single if lone and outcome.is_network else ""))
     nodes, edges, shortened = treatments, comparisons, ""
     if len(treatments) > _MOST_NODES:
@@ -132,12 +132,7 @@ def _arms(outcome: Outcome) -> Table:
 
 def _study_effects(outcome: Outcome) -> Iterator[Block]:
     fit = outcome.fit
-    pairs = observed_contrasts(fit.network, fit.spec.model.hedges)
-    flipped = pairs.assign(treatment=pairs["versus"], versus=pairs["treatment"], effect=-pairs["effect"])
-    pairs = pairs.mask(pairs["treatment"] == fit.reference, flipped)
-    pairs = pairs.sort_values(
-        ["versus", "treatment"], key=lambda names: names.map(fit.position), kind="stable"
-    )
+    pairs = outcome.oriented(observed_contrasts(fit.network, fit.spec.model.hedges))
     shown = exponentiated if fit.measure.is_ratio else pd.Series
     for name, sign in (("estimate", 0), ("lower", -1), ("upper", 1)):
         pairs[name] = shown(pairs["effect"] + sign * _Z95 * pairs["se"])
@@ -156,7 +151,7 @@ def _study_effects(outcome: Outcome) -> Iterator[Block]:
         *(Column("study", "Study"), Column("treatment", "Treatment"), Column("versus", "Against")),
         Interval(f"{capital(fit.measure.name)} (95% CI)", "estimate"),
     ]
-    yield Table("study-effects", caption, pairs.reset_index(drop=True), columns, supplement=is_plotted)
+    yield Table("study-effects", caption, pairs, columns, supplement=is_plotted)
 
 
 def _risk_of_bias(outcome: Outcome) -> Iterator[Block]:

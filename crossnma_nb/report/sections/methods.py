@@ -6,7 +6,7 @@ import pandas as pd
 
 from crossnma_nb.data.findings import counted
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
-from crossnma_nb.formatting import count, number
+from crossnma_nb.formatting import count
 from crossnma_nb.model.distributions import Gamma, Turner, parse_distribution
 from crossnma_nb.model.options import BASELINE_RISK, Priors
 from crossnma_nb.report.document import Block, Paragraph, Run, Section, See, Table
@@ -14,7 +14,7 @@ from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.absolute import baseline_methods
 from crossnma_nb.report.sections.bias import bias_methods
 from crossnma_nb.report.sections.outcome import Outcome
-from crossnma_nb.report.sections.wording import covariate_label, joined, sentences
+from crossnma_nb.report.sections.wording import covariate_label, joined, rounded, sentences
 
 _NORMAL_ARMS = "Each arm's mean had a normal likelihood, with its standard error taken as known."
 _NORMAL_PEOPLE = (
@@ -60,7 +60,8 @@ def write(outcome: Outcome) -> Iterator[Block]:
         yield Section("bias-methods", "Study design and bias", [Paragraph(runs)])
     yield Section("prior-methods", "Priors", list(_priors(outcome)))
     summaries = [Paragraph(list(_summaries(outcome)))]
-    summaries += [Paragraph(list(baseline_methods(outcome)))] * fit.has_baseline
+    if fit.has_baseline:
+        summaries.append(Paragraph(list(baseline_methods(outcome))))
     yield Section("measures", "Summary measures", summaries)
     yield Section("check-methods", "Model checking", [Paragraph(list(_checking(outcome)))])
     yield Section("computation", "Computation", [Paragraph(list(_computation(outcome)))])
@@ -70,7 +71,7 @@ def _model(outcome: Outcome) -> Iterator[Run]:
     fit, network = outcome.fit, outcome.fit.network
     formats, (of_arms, of_people) = set(network.studies["format"]), _LIKELIHOODS[network.measure]
     yield f"We fitted a Bayesian {'network ' * outcome.is_network}meta-analysis as a generalised linear model "
-    yield from [works.FRAMEWORK, *[works.CROSSNMA] * ("participants" in formats)]
+    yield from (works.FRAMEWORK, *[works.CROSSNMA] * ("participants" in formats))
     multi_arm = bool((network.arms["study"].value_counts() > 2).any())
     yield sentences(
         f", with effects as {fit.measure.link_name}s against {fit.reference}.",
@@ -98,9 +99,9 @@ def _model(outcome: Outcome) -> Iterator[Run]:
 def _regression(outcome: Outcome) -> Iterator[Run]:
     fit, regression = outcome.fit, outcome.fit.spec.regression
     kinds = {name.partition("[")[0] for name in fit.priors.index}
-    centres = [f"{covariate_label(c.name)} (centred at {number(c.centre)})" for c in fit.settings.covariates]
+    centres = [f"{covariate_label(c.name)} (centred at {rounded(c.centre)})" for c in fit.settings.covariates]
     yield f"Treatment effects were allowed to change linearly, on the link scale, with {joined(centres, 50)} "
-    yield from [works.REGRESSION, works.CROSSNMA]
+    yield from (works.REGRESSION, works.CROSSNMA)
     within, between = (
         _POOLINGS[pooling].format(f"treatments other than {fit.reference}")
         for pooling in (regression.interaction, regression.between_interaction or regression.interaction)
@@ -134,7 +135,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
             " For aggregate arms, the participant-level model was averaged over the arm's covariates, at "
             f"{regression.points} quasi-random points from a Gaussian copula "
         )
-        yield from [works.INTEGRATION, "."]
+        yield from (works.INTEGRATION, ".")
 
 
 def _priors(outcome: Outcome) -> Iterator[Block]:
@@ -194,40 +195,41 @@ def _summaries(outcome: Outcome) -> Iterator[Run]:
             f" Treatments were ranked in every draw, {outcome.fit.spec.model.better} values being better, and "
             "ranks were summarised by the surface under the cumulative ranking curve (SUCRA) "
         )
-        yield from [
+        yield from (
             works.SUCRA,
             ". The network was described by its graph, its loops and the studies on each edge.",
-        ]
+        )
 
 
 def _checking(outcome: Outcome) -> Iterator[Run]:
     yield "Fit was judged by the posterior mean residual deviance and the deviance information criterion (DIC) "
-    yield from [works.DIC, works.FRAMEWORK, "."]
+    yield from (works.DIC, works.FRAMEWORK, ".")
     if titles := [check.title for check in outcome.fit.checks.values() if check.assessable]:
-        yield from [" These further checks were made", See("checks"), f": {'; '.join(titles)}."]
+        yield from (" These further checks were made", See("checks"), f": {'; '.join(titles)}.")
 
 
 def _computation(outcome: Outcome) -> Iterator[Run]:
     fit, record, versions = outcome.fit, outcome.fit.sampling, dict(outcome.fit.versions)
     summarised = len(fit.studies) - len(record.exact_studies)
-    yield from [
+    yield from (
         f"The model was fitted by crossnma-nb {versions['crossnma-nb']} with JAGS {record.jags_version} ",
         works.JAGS,
-    ]
+    )
     yield (
         f", in {record.chains} chains from seed {fit.spec.sampling.seed}. Each kept {count(record.draws)} draws"
         f"{f', one in every {record.thin},' * (record.thin > 1)} after {count(record.warm_up)} warm-up iterations. "
     )
     if summarised:
         yield (
-            f"For {counted(summarised, 'study', 'studies')} of {len(fit.studies):,}, JAGS sampled a normal summary "
-            "of the likelihood; the draws were then resampled with importance weights, so that they represent "
+            f"For {counted(summarised, 'study', 'studies') if record.exact_studies else 'every study'}, JAGS used a "
+            "normal summary of the likelihood; the draws were then resampled with importance weights, so that they represent "
             "the posterior under the exact likelihood. "
         )
     yield (
-        f"Sampling was to continue until every reported parameter had a rank-normalised R-hat of at most {RHAT_LIMIT} "
+        "Sampling was to continue until every reported parameter had a rank-normalised R-hat of at most "
+        f"{RHAT_LIMIT} "
         f"and a bulk effective sample size of at least {count(fit.spec.sampling.min_ess)} "
     )
     yield works.RHAT
     yield "; this was achieved" if fit.converged else "; the fit did not converge"
-    yield from [See("convergence"), "."]
+    yield from (See("convergence"), ".")

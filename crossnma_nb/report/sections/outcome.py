@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from crossnma_nb.data import comparison_table, treatment_table
-from crossnma_nb.formatting import number
+from crossnma_nb.formatting import percent
 from crossnma_nb.report.options import Report
-from crossnma_nb.report.sections.wording import capital, covariate_label, joined
+from crossnma_nb.report.sections.wording import capital, covariate_label, joined, rounded
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -46,7 +46,19 @@ class Outcome:
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        return comparison_table(self.fit.network)
+        """The direct comparisons, those against the reference first."""
+        return self.oriented(comparison_table(self.fit.network))
+
+    def oriented(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """Pairs in the order of the treatments, turned so that the reference is never the `treatment`."""
+        flipped = pairs.assign(treatment=pairs["versus"], versus=pairs["treatment"])
+        if "effect" in pairs:
+            flipped["effect"] = -pairs["effect"]
+        turned = pairs.mask(pairs["treatment"] == self.fit.reference, flipped)
+        places = {name: place for place, name in enumerate(self.fit.treatments)}
+        return turned.sort_values(
+            ["versus", "treatment"], key=lambda names: names.map(places), ignore_index=True
+        )
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -103,10 +115,14 @@ class Outcome:
     @property
     def conditions(self) -> str:
         """The sentence on the covariate values at which effects are given, if there are any."""
+        indicators = {c for name in self.fit.network.levels for c in self.fit.network.columns_of(name)}
         values = [
-            f"{covariate_label(name)} at {number(value)}" for name, value in self.fit.values_at().items()
+            f"{percent(value)} {name}"
+            if name in indicators
+            else f"{covariate_label(name)} = {rounded(value)}"
+            for name, value in self.fit.values_at().items()
         ]
-        return f"Effects are for {joined(values)}." if values else ""
+        return f"Effects are given at {joined(values)}." if values else ""
 
     @property
     def absolute_name(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from crossnma_nb.report.document import Block, Paragraph, Ref, Run, Section, Table
+from crossnma_nb.report.document import Block, Paragraph, Ref, Section, Table
 from crossnma_nb.report.linking import ids
 from crossnma_nb.report.options import Report
 from crossnma_nb.report.sections import works
@@ -59,7 +59,7 @@ def prisma(blocks: Sequence[Block], prefixes: Sequence[str], report: Report, has
     stated = {"1": "Title page" * has_title, "4": "Summary" * bool(report.question and "summary" in present)}
     for item, topic, parts, wanting in _ITEMS:
         found = [p + part for part in parts for p in dict.fromkeys(["", *prefixes]) if p + part in present]
-        where: list[Run] = [run for name in found for run in (", ", Ref(name))][1:]
+        where = [run for name in found for run in (", ", Ref(name))][1:]
         is_supplied = bool(parts) and parts[0] in Report.model_fields and parts[0] in present
         is_authors = not parts or parts[0] in Report.model_fields
         absent = "Not supplied" if is_authors else "Not in this report"

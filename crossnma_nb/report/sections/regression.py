@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from crossnma_nb.formatting import interval
 from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragraph, See, Table
 from crossnma_nb.report.sections.outcome import Outcome
-from crossnma_nb.report.sections.wording import covariate_label, joined, parameter_label, sentences
+from crossnma_nb.report.sections.wording import covariate_label, parameter_label, sentences, with_interval
 
 _INTERACTIONS = ("interaction", "within", "between")
 _MOST_PLOTS = 6
@@ -56,11 +55,11 @@ def _finding(outcome: Outcome, slopes: pd.DataFrame) -> str:
         return (
             "Every interaction's 95% CrI includes zero, which does not show that the effects are unmodified."
         )
+    if len(clear) > 3:
+        return f"Of {len(slopes)} interactions, {len(clear)} have a 95% CrI that excludes zero."
     found = [
-        f"{parameter_label(str(name))}, {interval(row['median'], row['lower'], row['upper'])}, so that higher values "
-        f"are {'more' if (row['median'] < 0) == outcome.lower_is_better else 'less'} favourable to treatment"
+        f"{parameter_label(str(name))}: {with_interval(row)}, so treatment compares "
+        f"{'more' if (row['median'] < 0) == outcome.lower_is_better else 'less'} favourably at higher values."
         for name, row in clear.iterrows()
     ]
-    if len(found) > 3:
-        return f"Of {len(slopes)} interactions, {len(clear)} have a 95% CrI that excludes zero."
-    return f"The 95% CrI excludes zero for the {joined(text[0].lower() + text[1:] for text in found)}."
+    return sentences(*found, "Every other interaction's 95% CrI includes zero." * (len(clear) < len(slopes)))

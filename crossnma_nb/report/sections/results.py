@@ -110,7 +110,7 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
         Column("studies", "Studies"),
         Column("sucra", "SUCRA", percent),
         Column("mean_rank", "Mean rank", decimals(1)),
-        Column("rank", "Median rank (95% CrI)"),
+        Column("rank", "Median rank (95% CrI)", numeric=True),
         Column("p_best", "Ranks first", probability),
         Column("p_worst", "Ranks last", probability),
     ]

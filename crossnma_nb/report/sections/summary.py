@@ -99,7 +99,7 @@ def main_effects(outcome: Outcome) -> str:
     parts = []
     for verdict, rows in effects.groupby("verdict", sort=False):
         if len(effects) <= _MOST_NAMED or (len(rows) <= 3 and verdict != "open"):
-            who = joined(f"{name} ({_short(row)})" for name, row in rows.iterrows())
+            who = joined(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
         else:
             who = (
                 f"{len(rows)} of the {len(effects)} treatments"
@@ -151,7 +151,8 @@ def ranking(outcome: Outcome) -> str:
     is_clear = outcome.verdicts(table["lower"], table["upper"]).iloc[0] == "better"
     return (
         f"{first} had the highest SUCRA ({percent(top['sucra'])}), with a probability of "
-        f"{probability(top['p_best'])} of ranking first; it is in {counted(outcome.treatments.loc[first, 'studies'], 'study', 'studies')}. "
+        f"{probability(top['p_best'])} of ranking first, on the evidence of "
+        f"{counted(outcome.treatments.loc[first, 'studies'], 'study', 'studies')} that used it. "
         f"Against {second}, which came next, its {fit.measure.name} was {with_interval(table.iloc[0])}"
         f"{'' if is_clear else ', so either may be the better'}. A rank does not show whether a difference matters."
     )
@@ -213,7 +214,8 @@ def _of_the_evidence(outcome: Outcome) -> Iterator[str]:
     }
     for kind, number in suspect.items():
         if number:
-            yield f"Of {counted(total, 'study', 'studies')}, {counted(number, 'is', 'are')} {kind}, with no adjustment for it."
+            share = f"Of {counted(total, 'study', 'studies')}, {counted(number, 'is', 'are')}"
+            yield f"{share} {kind}, with no adjustment for it."
     if bias.adjusts:
         yield "The adjustment for bias rests on the risk-of-bias model and its priors, which the data test only weakly."
     if not outcome.is_random:

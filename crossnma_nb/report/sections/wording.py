@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossnma_nb.formatting import interval_parts, number, percent
+from crossnma_nb.formatting import interval_parts, number, percent, tick
 from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.document import Paragraph
 
@@ -38,9 +38,10 @@ _PARAMETERS = {
 
 
 def parameter_label(name: str) -> str:
-    """ "within[age, B]" as "Within-study interaction: age, B"."""
+    """A parameter in words: within[age, B] is the within-study interaction with age, B."""
     kind, bracket, rest = name.partition("[")
-    return _PARAMETERS.get(kind, kind) + (f": {rest[:-1]}" if bracket else "")
+    label = _PARAMETERS.get(kind, kind)
+    return label + (f"{' with' if 'interaction' in label.lower() else ':'} {rest[:-1]}" if bracket else "")
 
 
 def covariate_label(name: str) -> str:
@@ -48,7 +49,7 @@ def covariate_label(name: str) -> str:
 
 
 def joined(items: Iterable[object], most: int = 8) -> str:
-    """ "A, B and C", cut short if they are many."""
+    """A list such as "A, B and C", cut short if they are many."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
@@ -65,13 +66,18 @@ def capital(text: str) -> str:
 
 
 def with_interval(row: "pd.Series[Any]") -> str:
-    """ "0.68, 95% CrI 0.53 to 0.87"."""
-    return "{}, 95% CrI {} to {}".format(*interval_parts(row["median"], row["lower"], row["upper"]))
+    """An estimate in a sentence, such as 0.68 (95% CrI 0.53 to 0.87)."""
+    return "{} (95% CrI {} to {})".format(*interval_parts(row["median"], row["lower"], row["upper"]))
 
 
 def probability(share: float) -> str:
     """A share of draws, which can show neither that something is certain nor that it is impossible."""
     return percent(min(max(share, 1e-6), 1 - 1e-6))
+
+
+def rounded(value: float) -> str:
+    """A covariate's value to four digits, with no trailing zeros: "40", "2015" or "0.4537"."""
+    return tick(float(f"{value:.4g}")).replace(",", "")
 
 
 def decimals(places: int) -> Any:

@@ -23,7 +23,8 @@ FRAMEWORK = Cite(
 )
 HU = Cite(
     "Hu D, O'Connor AM, Wang C, Sargeant JM, Winder CB. How to conduct a Bayesian network meta-analysis. "
-    "Front Vet Sci 2020;7:271."
+    "Front Vet Sci 2020;7:271.",
+    "10.3389/fvets.2020.00271",
 )
 INTEGRATION = Cite(
     "Phillippo DM, Dias S, Ades AE, et al. Multilevel network meta-regression for population-adjusted "
