@@ -1,5 +1,6 @@
 """Each study's deviance and leverage, and the studies that the others do not predict."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 GRID_POINTS = 40
+MOST_ROUNDS = 10
 
 
 def _tau_grid(fit: "Fit") -> tuple[Array, Array]:
@@ -47,6 +49,23 @@ def predictive_p(fit: "Fit", arms: Arms) -> pd.Series:
     return pd.Series(p, deleted.index).where(deleted["freedom"] > 0)
 
 
+def _one_at_a_time(fit: "Fit", arms: Arms, eligible: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each study's p, and whether it is an outlier.
+
+    An outlier pulls the prediction away from its sound neighbours, so the worst is set aside before the rest
+    are judged.
+    """
+    p = predictive_p(fit, arms)
+    limit, aside = LEVEL / max(p.count(), 1), pd.Series(False, p.index)
+    for _ in range(MOST_ROUNDS):
+        if not (worst := p[eligible & ~aside].min()) < limit:
+            break
+        aside |= eligible & (p <= worst * (1 + 1e-6))  # two studies that only contradict each other tie
+        muted = replace(arms, variance=arms.variance * np.where(aside.to_numpy()[arms.study], 1e6, 1))
+        p = p.where(aside | p.isna(), predictive_p(fit, muted).fillna(1.0))
+    return p, eligible & (p < limit)
+
+
 def _signs(fit: "Fit", arms: Arms) -> Array:
     """Whether each study's later treatments did better or worse than fitted, against its earliest."""
     residual, (first, second) = arms.solved(median_tau(fit)).residual, arms.pairs
@@ -55,7 +74,9 @@ def _signs(fit: "Fit", arms: Arms) -> Array:
 
 def conclude(fit: "Fit", _: Outcomes) -> Check:
     arms, studies = Arms.of(fit), fit.network.studies
-    p = predictive_p(fit, arms)
+    # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
+    discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5
+    p, is_outlier = _one_at_a_time(fit, arms, ~discounted)
     if not (tested := int(p.notna().sum())):
         raise NotAssessable(
             "no study repeats a comparison or closes a loop, so none can be held against others"
@@ -63,10 +84,8 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     table = fit.studies.reindex(studies.index)[["data_points", "deviance", "leverage"]]
     per_point = (table["deviance"] / table["data_points"]).where(studies["format"] != "participants")
     table = table.assign(residual=_signs(fit, arms) * np.sqrt(per_point.clip(lower=0)), p=p)
-    # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
-    discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5
     misfits = chdtrc(table["data_points"], per_point * table["data_points"]) < LEVEL / len(table)
-    table["outlier"] = ((p < LEVEL / tested) & ~discounted) | misfits
+    table["outlier"] = is_outlier if is_outlier.any() else misfits
     table = table.sort_values(["outlier", "p"], ascending=[False, True], kind="stable").reset_index(
         names="study"
     )

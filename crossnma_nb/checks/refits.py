@@ -11,11 +11,11 @@ import pandas as pd
 from crossnma_nb.data.network import Network
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.workers import Control, InProcess, Progress, run_tasks
-from crossnma_nb.errors import CrossnmaError, InputError, refuse
+from crossnma_nb.errors import CrossnmaError, InputError
 from crossnma_nb.model.build import Variant, build_model
 from crossnma_nb.model.options import Baseline, Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference
-from crossnma_nb.model.validation import listed, nrs_problems
+from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.estimation import estimate
 from crossnma_nb.results.summaries import summarise
@@ -155,7 +155,6 @@ def _remainder(
         network = network.subset(network.arms["study"][joined].unique())
     if spec.bias.method == "prior" and (network.studies["design"] == "nrs").all():
         raise InputError("No randomised trial is left for the prior to inform.")
-    refuse(nrs_problems(network, spec.bias, settings.reference))
     if spec.bias.adjusts and not _has_bias_to_estimate(network, spec, settings):
         spec = spec.replace(bias=Bias(method="naive"))
         notes.append("no study with a direction of bias is left, so it is not adjusted for bias")

@@ -12,7 +12,7 @@ from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed, most_refits
 from crossnma_nb.checks.tables import study_graph
 from crossnma_nb.data.findings import counted
-from crossnma_nb.model.distributions import Distribution, HalfNormal, LogNormal, Uniform
+from crossnma_nb.model.distributions import Distribution, HalfNormal, Turner, Uniform
 from crossnma_nb.model.validation import listed
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _other_priors(fit: "Fit") -> list[Distribution]:
     own = fit.settings.prior(fit.spec.priors, "heterogeneity")
     priors: list[Distribution] = [HalfNormal(narrow), HalfNormal(moderate), Uniform(0, wide)]
     if fit.network.measure == "OR":
-        priors.insert(0, LogNormal(-1.28, 0.87))  # Turner et al. 2015, for a meta-analysis of any kind
+        priors.insert(0, Turner("any", "any"))
     return [prior for prior in priors if prior != own]
 
 

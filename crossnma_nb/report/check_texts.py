@@ -16,8 +16,9 @@ METHODS: dict[str, Text] = {
     "model_fit": "Both models were fitted to the same data. A lower DIC is better, and a model that fits has a "
     "residual deviance near its number of data points.",
     "outliers": "Each study's crude effects were compared with what the other studies predict for it, in a normal "
-    "approximation, with any heterogeneity estimated without it. A study is named if that p, or the p of its "
-    "residual deviance, is below 0.05 divided by the number of studies.",
+    "approximation, with any heterogeneity estimated without it. A study is named if that p is below "
+    "0.05 divided by the number of studies, and is then set aside while the rest are judged. If none is, each "
+    "study's residual deviance is held to the same limit.",
     "node_split": "The model was refitted for each comparison that has independent indirect evidence, with the "
     "direct evidence free to differ from the rest. Multi-arm studies keep all their arms: the difference goes half "
     "to each arm of the pair, so other arms are compared with the pair's midpoint. p is twice the smaller tail of "

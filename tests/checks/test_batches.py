@@ -89,7 +89,12 @@ def test_worker_processes_give_the_same_results():
 @pytest.mark.validation
 def test_a_dask_cluster_gives_the_same_results():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+        "host": "127.0.0.1",
+    }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         assert_same_on(client.get_executor())
 

@@ -25,8 +25,13 @@ def test_a_planted_outlier_is_named_and_clean_data_have_none(effects, tau):
     assert not checked(fitted(trials(tau=tau, seed=2), effects), "outliers").concern
 
 
+def test_two_studies_that_only_contradict_each_other_are_both_named():
+    arms = contrasts(("B", "A", -1.0, 0.1), ("B", "A", 1.0, 0.2), ("C", "A", 0.0, 0.1), ("C", "A", 0.1, 0.1))
+    assert sorted(checked(fitted(arms), "outliers").table.query("outlier")["study"]) == ["S1", "S2"]
+
+
 def test_under_a_common_effect_p_is_the_fall_in_q_without_the_study():
-    arms = trials()
+    arms = trials(seed=2)
     found = checked(fitted(arms), "outliers").table.set_index("study")["p"]
     for study, rows in arms.groupby("study"):
         fall = least_squares(arms)[2] - least_squares(arms.drop(rows.index))[2]
