@@ -11,8 +11,6 @@ from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Rule, Stack
 from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import Array
 
-LOGISTIC_SCALE = 0.6  # a little wider than a standard normal, with tails heavy enough for one event
-
 
 @cache
 def _lattice(points: int, dimensions: int) -> Array:
@@ -28,14 +26,14 @@ def _standard_points(
 ) -> tuple[Array, Array | float]:
     """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
     studies, dimensions, draws = shape
-    if not rule.heavy:
+    if not rule.tails:
         normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws))
         return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
     uniform = rng.random((studies, dimensions, 1, draws)) + _lattice(rule.points, dimensions)[:, :, None]
     uniform -= np.floor(uniform)
     np.clip(uniform, 1e-15, 1 - 1e-15, out=uniform)
     lower, upper = np.log(uniform), np.log(1 - uniform)
-    points = LOGISTIC_SCALE * (lower - upper)
+    points = rule.tails * (lower - upper)
     return points, -np.sum(points * points / 2 + lower + upper, axis=1)
 
 

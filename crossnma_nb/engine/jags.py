@@ -46,7 +46,9 @@ def version() -> str:
 
 def compile_model(program: Program, start: Nodes, seed: int) -> Any:
     """One chain, initialised and not yet adapted."""
-    if broken := [name for name, values in program.data.items() if not np.isfinite(values).all()]:
+    if broken := [
+        name for name, values in program.data.items() if not np.isfinite(np.ma.filled(values, 0)).all()
+    ]:
         # JAGS would take these for missing values, and carry on.
         raise SamplingError(
             f"The model's numbers overflowed ({', '.join(broken)}). Rescale the data or the priors."

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
+from crossnma_nb.engine.costs import has_levels
 from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal, normal_rows, stacked_links
 from crossnma_nb.engine.stacks import EXACT, Stack
@@ -25,12 +26,15 @@ Data = dict[str, Any]
 class Units:
     """The units that JAGS samples in, learnt from a pilot. They change its speed, not its target.
 
-    Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²). Each spread's unbounded
-    scale is in `steps` as wide as its slice sampler should take, which beats JAGS's own adaptation twofold.
+    Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²). `middle` has a row for
+    each mode of the posterior; where there are several, `biased` has too, and a study's share of bias is sampled
+    as its departure from that. Each spread's unbounded scale is in `steps` as wide as its slice sampler should
+    take, which beats JAGS's own adaptation.
     """
 
     middle: Array | None = None
     growth: Array | None = None
+    biased: Array | None = None
     steps: Array | None = None
 
 
@@ -76,30 +80,28 @@ def write_program(
         "n_named": len(named),
         **_ragged("named", as_matrix(named, design.width)),
         **_shared_data(design, everything),
+        **_unit_data(design, units),
         **_normal("summary", summarised.compressed()),
         **(_bias_data(design.bias, design.width) if design.bias else {}),
         **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
     }
-    if units.middle is not None and units.growth is not None:
-        independent = _positions(design)[0]
-        data |= {"middle": units.middle[independent], "growth": units.growth[independent]}
-    levels = [study.level for study in design.studies if study.level is not None]
+    levels = [design.width if study.level is None else study.level for study in design.studies]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
     data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
-    data["step"] = np.ones(len(spreads)) if units.steps is None else units.steps
+
     template = environment().get_template("jags/model.jags.j2")
     code = template.render(
         data,
         design=design,
         spreads=spreads,
-        has_levels=bool(levels),
-        anchored="middle" in data,
+        has_levels=has_levels(design),
+        units=units,
         risk_wall=RISK_WALL,
     )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
-    monitors = ("theta", "spread", "raw_spread", "variance", "scale", "share", "level", "own")
+    monitors = ("theta", "spread", "raw_spread", "mode", "variance", "scale", "share", "level", "own")
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
     return Program(
         code,
@@ -133,14 +135,14 @@ def _information(rows: NormalRows, width: int) -> Array:
     return sum((matrix.power(2).sum(axis=0) for matrix in rows.matrices.values()), np.zeros(width))
 
 
-def _positions(design: Design) -> tuple[list[int], list[int]]:
-    """Where in theta the independent and the exchangeable coefficients are."""
-    is_pooled = np.array([isinstance(prior, int) for prior in design.shared.priors])
-    return np.flatnonzero(~is_pooled).tolist(), np.flatnonzero(is_pooled).tolist()
+def independent_positions(design: Design) -> list[int]:
+    """Where in theta the coefficients are that are not exchangeable deviations."""
+    return [position for position, prior in enumerate(design.shared.priors) if not isinstance(prior, int)]
 
 
 def _shared_data(design: Design, rows: NormalRows) -> Data:
-    shared, (independent, pooled) = design.shared, _positions(design)
+    shared, independent = design.shared, independent_positions(design)
+    pooled = np.setdiff1d(np.arange(design.width), independent)
     priors: Any = shared.priors
     return {
         "n_theta": design.width,
@@ -157,6 +159,16 @@ def _shared_data(design: Design, rows: NormalRows) -> Data:
         "prior_row_y": [value for _, value in shared.prior_rows],
         **_ragged("prior_row", as_matrix([row for row, _ in shared.prior_rows], design.width)),
     }
+
+
+def _unit_data(design: Design, units: Units) -> Data:
+    independent = independent_positions(design)
+    data = {"step": np.ones(len(design.shared.spreads)) if units.steps is None else units.steps}
+    if units.middle is not None:
+        data |= {"middle": units.middle[:, independent], "mode_weights": np.ones(len(units.middle))}
+    if units.growth is not None:
+        data["growth"] = units.growth[independent]
+    return data | {"biased": units.biased}
 
 
 def _bias_data(bias: BiasStructure, width: int) -> Data:
@@ -234,9 +246,9 @@ def spread_starts(design: Design, values: Array, units: Units) -> Nodes:
     return {"raw_spread": raw if units.steps is None else raw / units.steps} if len(raw) else {}
 
 
-def theta_starts(design: Design, theta: Array, units: Units) -> Nodes:
-    """Exchangeable deviations are left to start at 0."""
-    return {"coefficient": (theta if units.middle is None else theta - units.middle)[_positions(design)[0]]}
+def theta_starts(design: Design, theta: Array) -> Nodes:
+    """`theta` is measured from the units' middle, if they have one. Exchangeable deviations start at 0."""
+    return {"coefficient": theta[independent_positions(design)]}
 
 
 def free_starts(stacks: Sequence[Stack]) -> Nodes:

@@ -67,14 +67,12 @@ def sample(
     design: Design, sampling: Sampling, reported: Reported, control: Control, stage: str = "Sampling"
 ) -> Sample:
     """`reported` names the quantities that must converge."""
-    exact: tuple[str, ...] | None = None
-    for strictness in range(MOST_PLANS):
+    for attempt in range(MOST_PLANS):
         control.tell(Progress(f"{stage}: summarising the studies", 0.0))
-        [plan] = gather(make_plan, [(design, sampling, strictness**2)], control)
-        result = _Run(design, plan, sampling, reported, control, stage).until_done(strictness)
-        if result.record.weights_reliable or result.record.exact_studies == exact:
+        [plan] = gather(make_plan, [(design, sampling, attempt)], control)
+        result = _Run(design, plan, sampling, reported, control, stage).until_done(attempt)
+        if result.record.weights_reliable:
             break
-        exact = result.record.exact_studies
     return result
 
 
@@ -106,7 +104,7 @@ class _Run:
             result = self._assess()
             record = result.record
             is_hopeless = not record.weights_reliable and (
-                self.count >= goal or self.count * sampling.chains >= 2000
+                self.count >= goal or self.count * sampling.chains >= 4000
             )
             done = record.converged or is_hopeless or self.count >= sampling.max_draws
             shortfall = max(

@@ -19,18 +19,24 @@ class Rule(NamedTuple):
     """The draws of a study's own coefficients that its weight is averaged over."""
 
     points: int
-    heavy: bool = False  # a lattice with logistic tails, rather than antithetic normal pairs
+    tails: float = 0.0  # the scale of a lattice of logistic points; 0 for antithetic normal pairs
+
+    def finer(self) -> "Rule":
+        """The next rule to try on a noisy weight, or this one where there is none."""
+        if self.points in (0, 1, 144):
+            return self
+        return (
+            Rule(6)
+            if self.points == 2
+            else Rule(min(n for n in (21, 55, 144) if n > self.points), self.tails or SPARSE.tails)
+        )
 
 
-UNWEIGHTED = Rule(1)
 EXACT = Rule(0)  # JAGS holds the study's own likelihood
-FINER = {
-    Rule(2): Rule(6),
-    Rule(6): Rule(21, True),
-    Rule(8, True): Rule(21, True),
-    Rule(21, True): Rule(55, True),
-    Rule(55, True): Rule(144, True),
-}
+UNWEIGHTED = Rule(1)
+DENSE = Rule(2)
+SPARSE = Rule(8, 0.6)  # a little wider than a standard normal, with tails heavy enough for one event
+SPARSE_WITH_SLOPES = Rule(21, 0.9)  # a few events can all but separate on a covariate
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +156,11 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
         arm_shifts=np.stack([study.arm_shifts for study in studies]),
         sites=sites,
         summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
-        rule=Rule(8, heavy=True) if first.arm_events.min() < SPARSE_EVENTS else Rule(2),
+        rule=DENSE
+        if first.arm_events.min() >= SPARSE_EVENTS
+        else SPARSE
+        if free_mean.shape[1] < 2
+        else SPARSE_WITH_SLOPES,
         keep_draws=first.keep_draws,
     )
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack

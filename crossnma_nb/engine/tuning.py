@@ -7,10 +7,18 @@ import numpy as np
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
-from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost, point_cost
+from crossnma_nb.engine.costs import (
+    MOST_EXACT_LINES,
+    correction_cost,
+    exact_cost,
+    has_levels,
+    iteration_cost,
+    point_cost,
+)
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.influence import Influence
 from crossnma_nb.engine.jags import Nodes, Program
+from crossnma_nb.engine.modes import find_modes
 from crossnma_nb.engine.program import (
     Units,
     free_starts,
@@ -18,7 +26,7 @@ from crossnma_nb.engine.program import (
     theta_starts,
     write_program,
 )
-from crossnma_nb.engine.stacks import EXACT, FINER, UNWEIGHTED, Stack, stack_studies
+from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
@@ -52,10 +60,11 @@ class Plan:
         return sorted(int(study) for stack in self.stacks if stack.rule == EXACT for study in stack.members)
 
 
-def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
-    """Each level of `strictness` makes more of the worst studies exact, for when a full run had poor weights."""
-    pilot = _Pilot(design, np.random.default_rng([sampling.seed, strictness]))
+def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
+    """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
+    pilot = _Pilot(design, np.random.default_rng([sampling.seed, attempt]))
     pilot.run()
+    pilot.explore()
     pilot.refine()
     uninformed = pilot.influence.uninformed_directions()
     if sampling.likelihood == "exact":
@@ -68,8 +77,7 @@ def make_plan(design: Design, sampling: Sampling, strictness: int = 0) -> Plan:
         pilot.make_exact(np.arange(len(design.studies)))
     else:
         pilot.reach_tails()
-        for _ in range(strictness):
-            pilot.make_exact(pilot.worst_studies())
+        pilot.remedy(attempt)
         while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies(), if_faster=True):
             pass
         if pilot.anchor():
@@ -93,7 +101,7 @@ class _Pilot:
     @property
     def is_simple(self) -> bool:
         """Whether JAGS draws theta in one exact step, and so needs little warm-up."""
-        is_linear = self.design.bias is None and self.design.studies[0].level is None
+        is_linear = self.design.bias is None and not has_levels(self.design)
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
     @property
@@ -102,7 +110,7 @@ class _Pilot:
 
     def run(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
-        start = self.state | self._start(0.0) if self.nodes else self.state | self._level_starts()
+        start = self.state | (self._start(0.0) if self.nodes else self._level_starts())
         self.nodes, self.state = jags.run_chain(
             program,
             start,
@@ -123,7 +131,7 @@ class _Pilot:
             ):
                 if study.level is not None:
                     theta[study.level] = centre[study.coefficients.index("intercept[0]")]
-        return theta_starts(self.design, theta, self.units)
+        return theta_starts(self.design, theta)
 
     def _measure(self) -> None:
         """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
@@ -138,7 +146,7 @@ class _Pilot:
         self.stacks, self.log_weights = [], np.zeros((len(self.design.studies), nodes["theta"].shape[1]))
         while pending:
             stack, log_weight = pending.pop(0)
-            finer = FINER.get(stack.rule, stack.rule)
+            finer = stack.rule.finer()
             price = 1.5 * (finer.points - stack.rule.points) * point_cost(stack) / budget
             noisy = (finer != stack.rule) & (log_weight.var(axis=1) > price)
             if noisy.any():  # only what differs between two tries is noise
@@ -150,6 +158,15 @@ class _Pilot:
                 else:
                     pending.append((part, weigh(part, nodes, self.rng)[0]))
         self.efficiency = efficiency(self.log_weights.sum(axis=0))
+
+    def explore(self) -> None:
+        if self.design.bias is None:
+            return
+        program, start = write_program(self.design, self.stacks, self.units), self.state | self._start(0.0)
+        self.units = find_modes(self.design, program, self.nodes, start, self.rng)
+        if self.units.biased is not None:
+            self.state.pop("share", None)
+            self.run()
 
     def refine(self) -> None:
         """Fit the summaries again where the network has put each study, while that is likely to pay."""
@@ -174,7 +191,12 @@ class _Pilot:
         """Returns whether theta is now to be sampled in units that grow with tau."""
         growth = self.influence.growth_with_tau()
         if growth is not None:
-            self.units = Units(np.median(self.nodes["theta"][:-1], axis=1), growth)
+            middle = (
+                np.median(self.nodes["theta"][:-1], axis=1)[None]
+                if self.units.middle is None
+                else self.units.middle
+            )
+            self.units = replace(self.units, middle=middle, growth=growth)
         return growth is not None
 
     def reach_tails(self) -> None:
@@ -182,6 +204,28 @@ class _Pilot:
         if any(kept.min() < 0.999 for _, kept in pairs):
             self.stacks = [stack.flattened(self._moments(stack)[0], kept) for stack, kept in pairs]
             self.run()
+
+    def remedy(self, attempt: int) -> None:
+        """Make the worst studies exact. Where that is very slow, as for participants, first try flatter summaries."""
+        worst = self.worst_studies()
+        if attempt and self._slowdown(self._with_exact(worst)) > 10:
+            attempt -= 1
+            self.stacks = [
+                replace(stack, rule=stack.rule.finer()).flattened(
+                    self._moments(stack)[0], np.where(stack.arm_events < 20, 0.85, 1)
+                )
+                for stack in self.stacks
+            ]
+            self.run()
+        for _ in range(attempt**2):
+            self.make_exact(self.worst_studies())
+
+    def _with_exact(self, studies: np.ndarray) -> list[Stack]:
+        return [part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)]
+
+    def _slowdown(self, stacks: list[Stack]) -> float:
+        now, then = (iteration_cost(self.design, s) + correction_cost(s) for s in (self.stacks, stacks))
+        return then / now
 
     def worst_studies(self) -> np.ndarray:
         """The studies that make up half the variance of the log weights at the least cost to JAGS."""
@@ -194,38 +238,51 @@ class _Pilot:
 
     def make_exact(self, studies: np.ndarray, if_faster: bool = False) -> bool:
         """Returns whether it did: JAGS cannot hold any number of rows, and more draws may be the cheaper cure."""
-        moved = [
-            part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)
-        ]
+        moved = self._with_exact(studies)
         if not len(studies) or sum(s.rows.offset.size for s in moved if s.rule == EXACT) > MOST_EXACT_LINES:
             return False
-        now, then = (iteration_cost(self.design, s) + correction_cost(s) for s in (self.stacks, moved))
-        if if_faster and self.efficiency > LEAST_EFFICIENCY and then > now / np.sqrt(self.efficiency):
+        if (
+            if_faster
+            and self.efficiency > LEAST_EFFICIENCY
+            and self._slowdown(moved) ** 2 * self.efficiency > 1
+        ):
             return False
         self.stacks = moved
         self.run()
         return True
 
-    def _start(self, dispersion: float) -> Nodes:
-        """A state about the pilot's posterior, `dispersion` times as widely spread."""
-        theta = self.nodes["theta"][:-1]
-        middle = np.median(theta, axis=1)
-        # Bounded, so that a coefficient which the data leave to its vague prior cannot start in overflow.
-        away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - middle)
+    def _start(self, dispersion: float, chain: int | None = None) -> Nodes:
+        """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
+        theta, middles = self.nodes["theta"][:-1], self.units.middle
+        modes = (
+            self.nodes["mode"][0].astype(int) - 1
+            if "mode" in self.nodes
+            else np.zeros(theta.shape[1], dtype=int)
+        )
+        theta = theta if middles is None else theta - middles[modes].T
+        usual = np.median(theta, axis=1)
+        away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - usual)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
-            away /= max(1.0, np.abs(away).max() / 2)
-        return theta_starts(self.design, middle + away, self.units) | free_starts(self.stacks)
+            away /= max(
+                1.0, np.abs(away).max() / 2
+            )  # a coefficient left to its vague prior must not start in overflow
+        start = theta_starts(self.design, usual + away) | free_starts(self.stacks)
+        if self.units.biased is not None and self.design.bias:
+            start["mode"] = np.array([1 + (modes[-1] if chain is None else chain % len(self.units.biased))])
+            if self.design.bias.indicator:
+                start["departure"] = np.zeros(len(self.design.studies))
+        return start
 
     def plan(self, chains: int, uninformed: Array) -> Plan:
         spreads = self.nodes.get("spread", np.empty((0, PILOT_DRAWS)))
         jumps = np.abs(np.diff(self.nodes.get("raw_spread", spreads), axis=1)).mean(axis=1)
         units, starts = replace(self.units, steps=STEP_PER_JUMP * jumps), []
-        for _ in range(chains):
-            start = self._start(2.0)
+        for chain in range(chains):
+            start = self._start(2.0, chain)
             start |= spread_starts(
                 self.design, np.median(spreads, axis=1) * self.rng.lognormal(0, 1, len(spreads)), units
             )
-            if self.design.bias and self.design.bias.indicator:
+            if self.design.bias and self.design.bias.indicator and units.biased is None:
                 start["share"] = self.rng.integers(2, size=len(self.design.studies)).astype(float)
             starts.append(start)
         watched = [*spreads, *self.nodes["theta"][: 1 if self.is_simple else -1][:12]]

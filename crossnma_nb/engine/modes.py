@@ -1,0 +1,71 @@
+"""Bias models can have several explanations of the data, such as "these studies are biased" and "the others are".
+
+Updating one study at a time never gets from one to another, and chains that all sit in one look converged. So the
+explanations are sought first, and JAGS is given a node that moves everything from one to another at once.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crossnma_nb.engine.chains import jags_seed
+from crossnma_nb.engine.jags import Nodes, Program, run_chain
+from crossnma_nb.engine.program import Units, independent_positions
+from crossnma_nb.model.design import BiasStructure, Design
+
+RANDOM_GUESSES = 5
+MOST_MODES = 6
+APART = 3  # SDs between two explanations, in any shared coefficient
+
+
+def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.Generator) -> Iterator[Nodes]:
+    """Values to hold nodes at for a moment: the likely biases, their mirror image, and some at random."""
+    count = len(design.studies)
+    if bias.log_odds and not bias.indicator:  # the shares follow from two coefficients, so those are held
+        independent = independent_positions(design)
+        for intercept, slope in ((0, 2), (0, -2), (2, 2), (-2, -2), (2, -2), (-2, 2)):
+            held = np.ma.masked_all(len(independent))
+            held[[independent.index(min(row)) for row in bias.log_odds]] = intercept, slope
+            yield {"coefficient": held}
+        return
+    expected = (
+        np.array([prior.a > prior.b for prior in bias.probabilities])
+        if bias.covariate is None
+        else bias.covariate > 0
+    )
+    usual = found["share"].mean(axis=1) > 0.5
+    for biased in (expected, ~expected, ~usual, *rng.integers(2, size=(RANDOM_GUESSES, count))):
+        yield {"share": biased * 1.0 if bias.indicator else 0.05 + 0.9 * biased}
+
+
+def find_modes(
+    design: Design, program: Program, found: Nodes, start: Nodes, rng: np.random.Generator
+) -> Units:
+    """Short runs from many guesses. `found` is a pilot of `program`; with one explanation, the units are plain."""
+    assert design.bias is not None
+    runs = [found]
+    for held in _guesses(design, design.bias, found, rng):
+        [(name, values)] = held.items()
+        pinned = replace(program, data=program.data | held)
+        others = {node: value for node, value in start.items() if node != name}
+        state = run_chain(pinned, others, seed=jags_seed(rng), warm_up=10, draws=1, thin=1)[1]
+        state[name] = np.where(
+            np.ma.getmaskarray(values), np.ma.filled(state.get(name, 0), 0), np.ma.filled(values, 0)
+        )
+        run = run_chain(program, state, seed=jags_seed(rng), warm_up=40, draws=40, thin=1)[0]
+        if len(runs) < MOST_MODES and _is_new(run, runs):
+            runs.append(run)
+    if len(runs) == 1:
+        return Units()
+    middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
+    return Units(middle=middle[:, :-1], biased=(shares > 0.5) * 1.0)
+
+
+def _is_new(run: Nodes, known: Sequence[Nodes]) -> bool:
+    def is_apart(other: Nodes) -> bool:
+        one, two = run["theta"], other["theta"]
+        spread = np.sqrt((one.var(axis=1) + two.var(axis=1)) / 2)
+        return bool(np.any(np.abs(one.mean(axis=1) - two.mean(axis=1)) > APART * spread))
+
+    return all(map(is_apart, known))
