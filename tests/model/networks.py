@@ -1,6 +1,7 @@
 """Small simulated networks, in every format, and a short way to fit them."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -99,8 +100,12 @@ class Evidence:
         return tables | ({"participants": self.participants} if len(self.participants) else {})
 
 
+@cache
 def evidence(measure="OR", formats="aaaaaaaa", **options):
-    """`formats` has a letter for each study: participants, arms, contrasts, or - to leave it out."""
+    """`formats` has a letter for each study: participants, arms, contrasts, or - to leave it out.
+
+    The result is shared, so copy a table before changing it.
+    """
     rows = people(measure, **options)
     kind = dict(zip(rows["study"].unique(), formats, strict=True))
     arms = as_arms(rows, measure)

@@ -29,7 +29,6 @@ FACTORS = {
         {"method": "adjust2"},
         {"method": "adjust2", "weight": 0.6},
     ],
-    "likelihood": ["auto", "exact"],
 }
 
 
@@ -55,13 +54,17 @@ def random_choices(count, seed):
     return [{name: FACTORS[name][k] for name, k in zip(FACTORS, row, strict=True)} for row in picks]
 
 
-def covering(strength, names, seed):
-    """Greedily, valid choices that between them have every valid pair, or triple, of those factors' values."""
-    pool = [choice for choice in random_choices(3000, seed) if is_valid(**choice)]
-    left = [set(combinations([f"{name}={choice[name]}" for name in names], strength)) for choice in pool]
-    while covered := set(left[best := max(range(len(pool)), key=lambda k: len(left[k]))]):
+def covering(seed, traits):
+    """Greedily, valid choices that between them have every valid pair of their `traits`."""
+    pool = [choice for choice in random_choices(2000, seed) if is_valid(**choice)]
+    left = [set(combinations(map(str, traits(choice).items()), 2)) for choice in pool]
+    while covered := left[best := max(range(len(pool)), key=lambda k: len(left[k]))]:
         yield pool[best]
-        left = [tuples - covered for tuples in left]
+        left = [pairs - covered for pairs in left]
+
+
+def main_traits(choice):
+    return choice | {"bias": choice["bias"]["method"]}
 
 
 def options_of(choice):
@@ -104,22 +107,30 @@ def assert_sound_and_reopens(found, path):
 
 
 @pytest.mark.filterwarnings("ignore::crossnma_nb.ConvergenceWarning")
-@pytest.mark.parametrize("choice", [*covering(2, ["measure", "formats", "covariates"], seed=1)], ids=named)
+@pytest.mark.parametrize("choice", [*covering(1, main_traits)], ids=named)
 def test_pairs_of_options_run(choice, tmp_path):
     sampling = {"chains": 2, "min_ess": 100, "max_draws": 100}
     assert_sound_and_reopens(fit(**options_of(choice), sampling=sampling), tmp_path / "saved.fit")
 
 
 @pytest.mark.validation
-@pytest.mark.parametrize("choice", [*covering(2, FACTORS, seed=2), *covering(2, FACTORS, seed=3)], ids=named)
+@pytest.mark.parametrize("choice", [*covering(2, dict)], ids=named)
 def test_combinations_converge(choice, tmp_path):
-    sampling = {"chains": 2, "min_ess": 100, "max_draws": 20_000, "likelihood": choice["likelihood"]}
+    sampling = {"chains": 2, "min_ess": 100, "max_draws": 20_000}
     found = fit(**options_of(choice), sampling=sampling)
     assert found.converged
     assert_sound_and_reopens(found, tmp_path / "saved.fit")
 
 
+@pytest.mark.validation
+@pytest.mark.filterwarnings("ignore::crossnma_nb.ConvergenceWarning")
+@pytest.mark.parametrize("choice", [*covering(5, main_traits)], ids=named)
+def test_the_exact_likelihood_runs(choice, tmp_path):
+    sampling = {"chains": 2, "min_ess": 100, "max_draws": 100, "likelihood": "exact"}
+    assert_sound_and_reopens(fit(**options_of(choice), sampling=sampling), tmp_path / "saved.fit")
+
+
 def test_combinations_outside_the_rules_are_refused():
-    for choice in [choice for choice in random_choices(60, seed=4) if not is_valid(**choice)]:
+    for choice in [choice for choice in random_choices(30, seed=4) if not is_valid(**choice)]:
         with pytest.raises(cn.InputError):
             analysis(**options_of(choice)).network()

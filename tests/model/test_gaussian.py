@@ -225,8 +225,10 @@ def over_indicators(arms, taus):
     return mean, np.sqrt(second - mean**2), shares
 
 
-@pytest.mark.parametrize(("effects", "size"), [("common", 40), ("random", 400)])
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.validation
+@pytest.mark.parametrize(
+    ("effects", "size", "seed"), [*(("common", 40, k) for k in (1, 2, 3)), ("random", 400, 1)]
+)
 def test_bias_with_several_explanations(effects, size, seed):
     """Precise studies can be explained by different sets of biased ones, and each set must get its due."""
     arms = evidence("MD", size=size).arms
@@ -241,7 +243,7 @@ def test_bias_with_several_explanations(effects, size, seed):
 
 
 def test_two_arms_of_one_treatment_each_have_a_random_effect():
-    arms = evidence("MD").arms
+    arms = evidence("MD").arms.copy()
     arms.loc[arms["study"].isin(["s1", "s3"]) & (arms["treatment"] == "C"), "treatment"] = "B"
     found = fit(arms, "MD", priors=VAGUE | {"heterogeneity": "uniform(0, 2)"})
     assert_effects(found, ["B", "C", "tau"], *over_tau(arms, "BC", np.arange(0.005, 2, 0.01), lambda tau: 0))

@@ -74,7 +74,9 @@ CASES = [
 
 @pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), CASES)
 def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias):
-    data = evidence(measure, formats, size=20 if "p" in formats else 40)
+    # Given a common effect and precise studies, the plain model's indicators of bias would hardly move.
+    size = 12 if bias and effects == "common" else 20 if "p" in formats else 40
+    data = evidence(measure, formats, size=size)
     names = regression.get("covariates", ())
     centres = {column: value for column, value in CENTRES.items() if column.split("=")[0] in names}
     placed = {"center": centres} | ({"population": centres} if regression.get("split", True) else {})

@@ -78,7 +78,7 @@ def test_refused_with_its_reason(reason, data, tables):
 
 
 def test_leaving_studies_out_may_disconnect_the_network():
-    arms = evidence("OR", "-aa---a-").arms
+    arms = evidence("OR", "-aa---a-").arms.copy()
     arms.loc[arms["study"] == "s3", "treatment"] = ["C", "D"]
     arms.loc[arms["study"] == "s7", "treatment"] = ["B", "C"]
     with pytest.raises(cn.InputError, match="2 unconnected groups"):
