@@ -11,10 +11,12 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_server.auth.identity import IdentityProvider
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
+from traitlets.config import Config
 
 from crossnma_nb.output import write_atomically
 
 STARTER, PAGE = "workbench.ipynb", "crossnma-nb.ipynb"
+NEWS = "@jupyterlab/apputils-extension:announcements"
 LARGEST_UPLOAD = 2**30  # bytes; Jupyter's own limit of 10 MB fails with no message
 
 
@@ -46,23 +48,33 @@ def _notebook(name: str) -> str:
     return files("crossnma_nb.templates").joinpath("workbench", name).read_text(encoding="utf-8")
 
 
-def _launch(application: Any, folder: Path, port: int, browser: bool, *arguments: str) -> None:
-    """Arguments outrank the user's Jupyter settings, which may open a server to all."""
+def _without_news(_: Any, page: dict[str, Any]) -> dict[str, Any]:
+    return page | {"disabledExtensions": [*page.get("disabledExtensions", ()), NEWS]}
+
+
+def _server(folder: Path, port: int, browser: bool, more: dict[str, Any]) -> type[ServerApp]:
     os.environ["CROSSNMA_NB_LARGE_UPLOADS"] = "1"
-    settings = {
-        "ServerApp.ip": "127.0.0.1",
-        "ServerApp.port": port,
-        "ServerApp.root_dir": folder,
-        "ServerApp.open_browser": browser,
-        "ServerApp.allow_root": True,
-        "ServerApp.allow_remote_access": False,
-        "ServerApp.kernel_spec_manager_class": f"{__name__}.OwnKernel",
-        "ServerApp.tornado_settings": {"websocket_max_message_size": LARGEST_UPLOAD},
-        "ServerApp.identity_provider_class": f"{__name__}.NewToken",
-        # Voilà would otherwise serve the folder's pictures with no token.
-        "VoilaConfiguration.file_denylist": [".*"],
+    own = {
+        "ip": "127.0.0.1",
+        "port": port,
+        "root_dir": str(folder),
+        "open_browser": browser,
+        "allow_root": True,
+        "allow_remote_access": False,
+        "kernel_spec_manager_class": OwnKernel,
+        "identity_provider_class": NewToken,
+        "tornado_settings": {"websocket_max_message_size": LARGEST_UPLOAD, "page_config_hook": _without_news},
     }
-    application.launch_instance([*(f"--{name}={value}" for name, value in settings.items()), *arguments])
+    # Voilà, which JupyterLab also loads, would serve the folder's pictures with no token.
+    settings = Config({"ServerApp": own, "VoilaConfiguration": {"file_allowlist": []}})
+    settings.merge(Config(more))
+
+    class Server(ServerApp):
+        def init_configurables(self) -> None:
+            self.update_config(settings)  # after the user's own settings, which may open a server to all
+            super().init_configurables()
+
+    return Server
 
 
 def serve_lab(folder: Path, port: int, browser: bool) -> None:
@@ -70,31 +82,19 @@ def serve_lab(folder: Path, port: int, browser: bool) -> None:
 
     if not (folder / STARTER).exists():
         write_atomically(folder / STARTER, _notebook("starter.ipynb"))
-    _launch(
-        LabApp,
-        folder,
-        port,
-        browser,
-        f"--LabApp.default_url=/lab/tree/{STARTER}",
-        f"--LabApp.open_browser={browser}",
-        # Nothing is fetched from outside: no news, updates or list of extensions.
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--LabApp.extension_manager=readonly",
-    )
+    start = f"/lab/tree/{STARTER}"
+    LabApp.serverapp_class = _server(folder, port, browser, {"ServerApp": {"default_url": start}})
+    LabApp.launch_instance([f"--LabApp.default_url={start}"])
 
 
 def serve_app(folder: Path, port: int, browser: bool, dark: bool) -> None:
-    _launch(
-        ServerApp,
-        folder,
-        port,
-        browser,
-        f"--ServerApp.default_url=/voila/render/{PAGE}",
-        f"--ServerApp.contents_manager_class={__name__}.WithPage",
-        "--ServerApp.jpserver_extensions=voila.server_extension=True",
-        "--ServerApp.jpserver_extensions=jupyterlab=False",
-        "--ServerApp.jpserver_extensions=jupyter_lsp=False",
-        "--ServerApp.terminals_enabled=False",
-        f"--VoilaConfiguration.theme={'dark' if dark else 'light'}",
+    page = {
+        "default_url": f"/voila/render/{PAGE}",
+        "contents_manager_class": WithPage,
+        "terminals_enabled": False,
+    }
+    settings = {"ServerApp": page, "VoilaConfiguration": {"theme": "dark" if dark else "light"}}
+    extensions = {"voila.server_extension": True, "jupyterlab": False, "jupyter_lsp": False}
+    _server(folder, port, browser, settings).launch_instance(
+        [f"--ServerApp.jpserver_extensions={name}={wanted}" for name, wanted in extensions.items()]
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import ipywidgets as w
 
 from crossnma_nb.checks.running import applicable_checks
+from crossnma_nb.report.check_sections import check_section
 from crossnma_nb.widgets import markup
 from crossnma_nb.widgets.controls import Form
 from crossnma_nb.widgets.panel import Panel, html, offer, row, show, styled, write
@@ -34,7 +35,7 @@ class ChecksPanel(Panel):
             write(self.view, markup.message("note", "", ["There are no results yet. Press Run."]))
             return
         fit = state.fit_on_show
-        titles = applicable_checks(fit) | {name: check.title for name, check in fit.checks.items()}
+        titles = applicable_checks(fit) | {name: check.title for name, check in list(fit.checks.items())}
         name = self.which.value if self.which.value in titles else next(iter(titles))
         offer(self.which, [(title, key) for key, title in titles.items()], name)
         self.one.disabled = state.busy or state.stale or name in fit.checks
@@ -54,8 +55,6 @@ class ChecksPanel(Panel):
             self._drawn = now
 
     def _draw_check(self, png: bool = False) -> None:
-        from crossnma_nb.report.check_sections import check_section
-
         fit = self.state.fit_on_show
         write(self.view, markup.part("help", "This check has not been run."))
         if check := fit.checks.get(self.which.value):

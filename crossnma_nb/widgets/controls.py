@@ -62,7 +62,7 @@ class Control(w.Box):
     def _make(self, label: str, has_choices: bool) -> Any:
         extra: Any = self.field.json_schema_extra or {}
         if tuple in self.types and has_choices:
-            return Ticks(self.panel, self._set)
+            return Ticks(self.panel, self._tick)
         if has_choices or self.types == {bool, NoneType}:
             return self.panel.on(w.Dropdown(description=label), lambda v: self._set(None if v == "" else v))
         if bool in self.types:
@@ -78,6 +78,15 @@ class Control(w.Box):
 
     def _set(self, value: Any) -> None:
         self.panel.state.set(self.table, **{self.name: value})
+
+    def _tick(self, names: tuple[str, ...]) -> None:
+        is_default = names == self.words if self._starts_full else not names
+        self._set(None if is_default else names)
+
+    @property
+    def _starts_full(self) -> bool:
+        """A list that may not be empty means all of its words until it is given."""
+        return any(getattr(limit, "min_length", 0) for limit in self.field.metadata)
 
     def _read(self, text: str) -> Any:
         lines = [line.strip() for line in text.splitlines() if line.strip()]
@@ -114,7 +123,8 @@ class Control(w.Box):
         value = self.panel.state.get(self.table, self.name)
         choices = self.words if choices is None else choices
         if isinstance(self.input, Ticks):
-            self.input.offer({name: self._label(name) for name in (*choices, *(value or ()))}, value or ())
+            ticked = self.words if value is None and self._starts_full else value or ()
+            self.input.offer({name: self._label(name) for name in (*choices, *ticked)}, ticked)
         elif isinstance(self.input, w.Dropdown):
             offer(self.input, self._options(choices, value, unset), "" if value is None else value)
         elif isinstance(self.input, w.Checkbox | w.ColorPicker):

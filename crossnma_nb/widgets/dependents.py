@@ -19,7 +19,9 @@ def with_changes(before: Tables, table: str, changes: Mapping[str, Any]) -> Tabl
     """The tables with the changes made."""
     tables = {name: dict(values) for name, values in before.items()}
     if table == "data":
-        _forget_files(tables, [kind for kind in KINDS if kind in changes and kind in before["data"]])
+        _forget_files(
+            tables, {kind: changes[kind] for kind in KINDS if kind in changes.keys() & before["data"]}
+        )
     elif table == "bias" and "method" in changes:
         read = BIAS_OPTIONS.get(changes["method"], ())
         tables["bias"] = {name: value for name, value in tables["bias"].items() if name in read}
@@ -31,13 +33,14 @@ def with_changes(before: Tables, table: str, changes: Mapping[str, Any]) -> Tabl
     return tables
 
 
-def _forget_files(tables: dict[str, dict[str, Any]], replaced: list[Any]) -> None:
-    for kind in replaced:
+def _forget_files(tables: dict[str, dict[str, Any]], replaced: Mapping[Any, Any]) -> None:
+    for kind, origin in replaced.items():
         for name in (SHEET_OPTION[kind], COLUMNS_OPTION[kind], *_ABOUT_A_FILE[kind]):
             tables["data"].pop(name, None)
-        # The new file may hold another outcome, and a wrong direction would turn every rank over.
-        tables["model"].pop("better", None)
-        tables["model"].pop("measure", None)
+        # The next file may hold another outcome, and a wrong direction would turn every rank over.
+        if origin is not None or not set(KINDS) <= set(tables["data"]):
+            tables["model"].pop("better", None)
+            tables["model"].pop("measure", None)
 
 
 def _forget_covariates(regression: dict[str, Any], kept: tuple[str, ...]) -> None:

@@ -66,7 +66,9 @@ class Dials(w.Box):
         step = 0.005 if risk >= 0.02 else 0.0005
         start = float(np.clip(round(risk / step), 1, 199)) * step
         label = markup.label(f"Risk under {fit.reference}")
-        slider = w.FloatSlider(start, min=step, max=199 * step, step=step, readout_format=".1%" if risk >= 0.02 else ".2%")
+        slider = w.FloatSlider(
+            start, min=step, max=199 * step, step=step, readout_format=".1%" if risk >= 0.02 else ".2%"
+        )
         slider.description_allow_html, slider.description = True, label
         return styled(slider, "risk")
 

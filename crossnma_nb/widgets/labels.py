@@ -1,5 +1,6 @@
 """The words on the controls. An option or choice that is not listed here is named after itself."""
 
+from crossnma_nb.checks.registry import CHECKS
 from crossnma_nb.data import LAYOUTS
 from crossnma_nb.model.families import MEASURES
 
@@ -48,6 +49,7 @@ OPTIONS = {
     "sampling.min_ess": "Effective sample size",
     "sampling.max_draws": "Most draws",
     "checks.run": "Checks to run",
+    "checks.min_ess": "ESS of each refit",
     "report.short": "Short report",
     "report.accent": "Accent colour",
     "report.warning": "Warning colour",
@@ -62,6 +64,7 @@ CHOICES = {
     "model.better": {"lower": "Lower is better", "higher": "Higher is better"},
     "model.effects": {"random": "Random effects", "common": "Common effect"},
     "regression.covariates": {"baseline_risk": "Baseline risk"},
+    "checks.run": {name: entry.title for name, entry in CHECKS.items()},
     "bias.method": {
         "naive": "Pool all studies alike (naive)",
         "rct_only": "Randomised trials only (rct_only)",

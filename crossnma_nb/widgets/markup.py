@@ -24,12 +24,12 @@ def part(name: str, *values: Any, **named: Any) -> str:
 
 
 def stylesheet() -> str:
-    return f"<style>{environment().get_template('workbench/workbench.css').render()}</style>"
+    return part("stylesheet")
 
 
 def label(text: str) -> str:
     """For a widget's description, which MathJax reads. It sees no delimiter that an element interrupts."""
-    return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(plain(text)))
+    return re.sub(r"[$\\]", lambda mark: f"<span>&#{ord(mark[0])};</span>", escape(plain(text)))
 
 
 def message(level: str, title: str, lines: Iterable[str] = ()) -> str:
@@ -76,7 +76,7 @@ def _rendered(items: Iterable[document.Block], downloads: bool, png: bool) -> It
                 yield from _rendered(block.blocks, downloads, png)
             case document.Paragraph():
                 yield part("paragraph", words(block.text))
-            case document.Bullets():
+            case document.Bullets() if block.items:
                 yield part("bullets", [words(item) for item in block.items])
             case document.Callout():
                 yield message(block.level, block.title, [words(block.text)])

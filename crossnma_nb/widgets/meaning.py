@@ -27,7 +27,8 @@ def _factor(log: float) -> str:
 
 def meaning(name: str, prior: Any, measure: MeasureInfo) -> str:
     """One plain sentence about the prior that the option `name` has."""
-    lower, median, upper = map(float, prior.scipy.ppf([0.025, 0.5, 0.975]))
+    with np.errstate(divide="ignore"):
+        lower, median, upper = map(float, prior.scipy.ppf([0.025, 0.5, 0.975]))
     if not isfinite(upper):
         return "This prior has so long a tail that its 97.5% point cannot be computed."
     if name == "heterogeneity":
@@ -50,6 +51,7 @@ def meaning(name: str, prior: Any, measure: MeasureInfo) -> str:
     return f"{subject or SUBJECTS.get(name, 'It')} lies in {limits(lower, upper)} with probability 95%."
 
 
+@np.errstate(all="ignore")
 def density(prior: Any, axis_label: str) -> Any:
     """The prior's density, over the range that holds most of it."""
     frozen = prior.scipy
@@ -61,6 +63,5 @@ def density(prior: Any, axis_label: str) -> Any:
         lower, upper = 0.0, min(1.1 * frozen.ppf(0.99), 8 * frozen.median())
         upper = upper if upper < 1e6 else 10.0
     x = np.linspace(lower, upper, 241)
-    with np.errstate(all="ignore"):
-        heights = np.nan_to_num(frozen.pdf(x), posinf=0.0)
+    heights = np.nan_to_num(frozen.pdf(x), posinf=0.0)
     return plots.prior_density(x, heights, axis_label=axis_label)

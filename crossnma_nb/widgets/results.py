@@ -24,6 +24,7 @@ class ResultsPanel(Panel):
 
     def build(self) -> Sequence[w.Widget]:
         self.dials: Dials | None = None
+        self._drawn: object = None
         self.panels: dict[str, Panel] = {}
         self.tabs = styled(self.on(w.ToggleButtons(options=[("", "effects")]), self.redraw), "tabs")
         self.empty = html(markup.message("note", "", ["There are no results yet. Press Run."]))
@@ -85,9 +86,11 @@ class ResultsPanel(Panel):
 
     def _draw_view(self, png: bool = False) -> None:
         assert self.dials is not None
+        choice, content = self.dials.choice(), ""
+        if (wanted := (self.dials, self.tabs.value, choice, self.state.stale, png)) == self._drawn:
+            return
         try:
-            blocks = VIEWS[self.tabs.value].blocks(self.dials.fit, self.dials.choice())
-            self.view.value = markup.blocks(blocks, downloads=not self.state.stale, png=png)
-        except Exception:
-            self.view.value = ""  # earlier numbers must not stand under these controls
-            raise
+            blocks = VIEWS[self.tabs.value].blocks(self.dials.fit, choice)
+            content = markup.blocks(blocks, downloads=not self.state.stale, png=png)
+        finally:  # after a failure, earlier numbers must not stand under these controls
+            self.view.value, self._drawn = content, content and wanted

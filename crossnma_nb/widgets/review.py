@@ -1,5 +1,6 @@
 """What a half-made analysis amounts to: its previews, network, default priors, and all that blocks a run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,13 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 GROUPS: dict[str, Any] = {name: Analysis.model_fields[name].annotation for name in TABLES}
 Tables = Mapping[str, Mapping[str, Any]]
 
+_PLACES = {
+    r"name it in \[data\], as in .*": "give it that role under Columns.",
+    r"Say which, as in columns = .*": "Under Columns, set all but one of them to no role.",
+    r"Check `\w+` in \[data\]": "Check the path",
+    r"with `\w*sheet` in \[data\]": "under Sheet",
+    r"in \[data\]": "under More options for reading",
+}
 NO_DATA = "Give a data file, or open an example, under Data."
 UNCHOSEN = {
     "measure": "Choose the measure of effect, under Model.",
@@ -120,7 +128,14 @@ def _read(key: object, data: Data, measure: Measure | None, covariates: tuple[st
         tried = measure if measure in MEASURES else next(iter(reading.measures), "OR")
         return replace(reading, network=read_network(data, tried or "OR", covariates))
     except InputError as error:
-        return replace(reading, problems=error.problems)
+        return replace(reading, problems=tuple(map(_for_the_page, error.problems)))
+
+
+def _for_the_page(problem: str) -> str:
+    """A remedy that names the analysis file's table points to the control instead."""
+    for pattern, place in _PLACES.items():
+        problem = re.sub(pattern, place, problem)
+    return problem
 
 
 def _with_priors(found: Review, network: Network, spec: Specification) -> Review:

@@ -78,6 +78,7 @@ class WorkbenchState(Jobs):
     runs: Any = traitlets.Tuple(help="Every finished `Run`, oldest first.")
     shown: Any = traitlets.Any(None, help="The `Run` whose results are on show.")
     stale = traitlets.Bool(help="Whether the data or options differ from those of the run on show.")
+    replaced: Any = traitlets.Any(None, help="The title and options that `undo` would bring back.")
     checked = traitlets.Int(help="Counts the batches of checks that have finished.")
     exported: Any = traitlets.Tuple(help="The files written from the run on show, while it is current.")
 
@@ -113,7 +114,7 @@ class WorkbenchState(Jobs):
             f"'{name}' is not an option. {suggestion(name, known)}" for name in changes if name not in known
         )
         with self.lock:
-            self._adopt(with_changes(self.tables, table, changes), choose_measure=table == "data")
+            self._adopt(with_changes(self.tables, table, changes))
 
     def set_title(self, title: str) -> None:
         with self.lock:
@@ -127,7 +128,8 @@ class WorkbenchState(Jobs):
         elif origin is not None:
             origin = self.resolve(origin)
         with self.lock:
-            if origin is not None and self.is_example:
+            is_last = not any(other in self.tables["data"] for other in KINDS if other != kind)
+            if self.is_example and (origin is not None or is_last):
                 self.clear()  # nothing of an example may carry over to the user's own data
             self.set("data", **{kind: origin})
 
@@ -146,22 +148,31 @@ class WorkbenchState(Jobs):
         for kind in KINDS:
             if (origin := tables["data"][kind]) is not None:
                 tables["data"][kind] = origin.resolve() if isinstance(origin, Path) else origin.copy()
-        with self.lock:
-            self.title = analysis.title
-            self._adopt(tables)
+        self._replace(analysis.title, tables)
 
     def clear(self) -> None:
         """Start again with no data and default options. The runs stay."""
+        self._replace("", {name: {} for name in GROUPS})
+
+    def undo(self) -> None:
+        """Bring back the user's own analysis that the last `load` or `clear` replaced."""
         with self.lock:
-            self.title = ""
-            self._adopt({name: {} for name in GROUPS})
+            earlier, self.replaced = self.replaced, None
+            self._replace(*earlier)
+
+    def _replace(self, title: str, tables: Tables) -> None:
+        with self.lock:
+            if any(self.tables.values()) and not self.is_example:
+                self.replaced = (self.title, self.tables)
+            self.title = title
+            self._adopt(tables)
 
     def refresh(self) -> None:
         """Look at the data files again, in case they have been edited."""
         with self.lock:
             self._adopt(self.tables)
 
-    def _adopt(self, tables: Tables, choose_measure: bool = False) -> None:
+    def _adopt(self, tables: Tables) -> None:
         self.tables = {
             table: {name: value for name, value in values.items() if not _is_default(table, name, value)}
             for table, values in tables.items()
@@ -172,8 +183,7 @@ class WorkbenchState(Jobs):
             self.review = Review(problems=("These data and options could not be checked.",))
             self._mark()
             raise
-        is_unsuited = self.get("model", "measure") not in found.reading.measures
-        if choose_measure and is_unsuited and (measure := found.reading.evident_measure()):
+        if "measure" not in self.tables["model"] and (measure := found.reading.evident_measure()):
             self.set("model", measure=measure)
             return
         with self.hold_trait_notifications():

@@ -42,6 +42,7 @@ class Ticks(w.Box):
         with self.panel.quietly():
             for name, box in self.boxes.items():
                 box.description, box.value = markup.label(self.labels[name]), name in self.ticked
+                box.tooltip = self.labels[name]
         self.grid.children = list(self.boxes.values())
         hidden = len(names) - len(self.boxes)
         write(self.more, markup.part("help", f"And {hidden:,} more: find them by name.") if hidden else "")

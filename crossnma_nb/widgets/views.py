@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossnma_nb.fit import Fit
 from crossnma_nb.formatting import count, number, percent
-from crossnma_nb.model.options import Baseline
+from crossnma_nb.model.options import BASELINE_RISK, Baseline
 from crossnma_nb.report.document import Block, Callout, Column, Figure, Interval, Paragraph, Table
 from crossnma_nb.results.estimate import Scale
 
@@ -46,7 +46,10 @@ class View:
 
 def _where(fit: Fit, choice: Choice, uses_baseline: bool = False) -> str:
     """The values that a table is for, as a clause."""
-    parts = [f"{name} {number(value)}" for name, value in fit.values_at(choice.at).items()]
+    values = fit.values_at(choice.at)
+    if uses_baseline and (choice.baseline or BASELINE_RISK not in {**fit.spec.regression.at, **choice.at}):
+        values.pop(BASELINE_RISK, None)  # it is then the baseline itself, draw by draw
+    parts = [f"{name} {number(value)}" for name, value in values.items()]
     means = {**fit.spec.regression.population, **choice.population}
     parts += [f"population {k} {v if isinstance(v, str) else number(v)}" for k, v in means.items()]
     if uses_baseline and choice.baseline and choice.baseline.risk:
@@ -68,6 +71,7 @@ def effects(fit: Fit, choice: Choice) -> Iterator[Block]:
     columns: list[Column | Interval] = [TREATMENT, Interval(MEDIAN)]
     if "predicted_lower" in table:
         columns.append(Interval("95% prediction interval", None, "predicted_lower", "predicted_upper"))
+    table = table.assign(versus=versus, measure=name + where)  # a downloaded table has no caption
     yield Table("effects", caption, table, [*columns, Column("p_better", "Probability better", percent)])
     if fit.parameter_draws:
         caption = "Heterogeneity (tau) and other parameters, on the link scale."
@@ -80,27 +84,37 @@ def league(fit: Fit, choice: Choice) -> Iterator[Block]:
     keywords = choice.of("scale", "baseline")
     name, where = _on_scale(fit, choice)
     caption = f"{name}s of the row's treatment against the column's{where}; best ranked first."
-    yield Figure("league", caption, fit.plot.league(**keywords, pages=True), "A league table, coloured by effect")
-    yield Table("league", "Every comparison, as numbers.", fit.comparisons(**keywords), supplement=True)
+    yield Figure(
+        "league", caption, fit.plot.league(**keywords, pages=True), "A league table, coloured by effect"
+    )
+    table = fit.comparisons(**keywords).assign(measure=name + where)
+    yield Table("league", "Every comparison, as numbers.", table, supplement=True)
 
 
 def ranks(fit: Fit, choice: Choice) -> Iterator[Block]:
     where = _where(fit, choice)
     columns: list[Column | Interval] = [
         TREATMENT,
-        Column("sucra", "SUCRA", lambda value: number(value, 2)),
+        Column("sucra", "SUCRA", "{:.2f}".format),
         Column("mean_rank", "Mean rank", lambda value: number(value, 1)),
-        Column("interval", "Median rank (95% interval)"),
         Column("p_best", "Probability best", percent),
         Column("p_worst", "Probability worst", percent),
+        Column("interval", "Median rank (95% interval)"),
     ]
-    table = fit.ranks(**choice.of())
+    table = fit.ranks(**choice.of()).assign(measure=f"Rank{where}")
     table["interval"] = [f"{m} ({a} to {b})" for m, a, b in table[["median", "lower", "upper"]].to_numpy()]
     note = "A rank says nothing of how large a difference is. Read it with the effects and their intervals."
     yield Table("ranks", f"Ranks{where}; 1 is best.", table, columns, note)
     yield Figure(
         "rankogram", f"The probability of each rank{where}.", fit.plot.rankogram(**choice.of()), "Rankogram"
     )
+
+
+def _baseline_note(fit: Fit, choice: Choice) -> str:
+    if choice.baseline or fit.baseline is None or BASELINE_RISK in {**fit.spec.regression.at, **choice.at}:
+        return "The baseline is the one that you gave."
+    whose = "that of a new study" if fit.spec.baseline.predictive else "the studies' mean"
+    return f"The baseline is estimated from the arms of {fit.reference}, and is {whose}."
 
 
 def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
@@ -112,15 +126,17 @@ def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
     keywords, kind = choice.of("baseline"), fit.absolute_kind(choice.baseline)
     time = fit.spec.baseline.time
     caption = f"Each treatment's {kind}{f' by time {time:g}' if time else ''}{_where(fit, choice, True)}."
-    table = fit.absolute(**keywords).reindex(fit.ranks(**choice.of()).index)
-    yield Table("absolute", caption, table, [TREATMENT, Interval(MEDIAN)])
+    table = fit.absolute(**keywords).reindex(fit.ranks(**choice.of()).index).assign(measure=caption)
+    yield Table("absolute", caption, table, [TREATMENT, Interval(MEDIAN)], _baseline_note(fit, choice))
     yield Figure("absolute", caption, fit.plot.absolute(**keywords), f"The density of each {kind}")
     if kind == "risk":
         names = {"nnt": "Number needed to treat", "best_case": "Best case", "worst_case": "Worst case"}
         yield Table(
             "nnt",
             f"Numbers needed to treat, against {choice.versus or fit.reference}.",
-            fit.nnt(**choice.of("baseline", "versus")),
+            fit.nnt(**choice.of("baseline", "versus")).assign(
+                versus=choice.versus or fit.reference, measure=f"NNT{_where(fit, choice, True)}"
+            ),
             [
                 TREATMENT,
                 *(Column(name, header, lambda value: number(value, 1)) for name, header in names.items()),

@@ -13,7 +13,7 @@ from crossnma_nb.widgets import markup
 from crossnma_nb.widgets.code import CodePanel
 from crossnma_nb.widgets.data import DataPanel
 from crossnma_nb.widgets.model import ModelPanel
-from crossnma_nb.widgets.panel import Panel, column, html, show, styled
+from crossnma_nb.widgets.panel import Panel, column, html, row, show, styled
 from crossnma_nb.widgets.priors import PriorsPanel
 from crossnma_nb.widgets.report import ReportPanel
 from crossnma_nb.widgets.results import ResultsPanel
@@ -61,7 +61,7 @@ class Workbench(Panel):
             state.use("participants", participants)
         super().__init__(state)
         styled(self, "workbench")
-        state.observe(lambda _: self.go_to("results"), "runs")
+        state.observe(self._follow_run, ["busy", "runs"])
 
     def build(self) -> Sequence[w.Widget]:
         self.panels: dict[str, Any] = {}
@@ -69,10 +69,20 @@ class Workbench(Panel):
         self.steps = w.ToggleButtons(options=[(title, name) for name, (title, _) in STEPS.items()])
         self.on(styled(self.steps, "tabs", "steps"), self.go_to)
         self.go_to("data")
-        return [self.brand, self.steps, self.run_bar, self._error, self.pages]
+        self._step_at_start = "data"
+        self.undo = self.button("Bring back my earlier analysis", self.state.undo, "chip")
+        return [row(styled(self.brand, "grow"), self.undo), self.steps, self.run_bar, self._error, self.pages]
 
     def draw(self) -> None:
         self.brand.value = markup.part("brand", self.state.title)
+        show(self.undo, self.state.replaced)
+
+    def _follow_run(self, change: Any) -> None:
+        """Show a run's results, unless the user has moved on to another step while waiting."""
+        if change.name == "busy":
+            self._step_at_start = self.steps.value
+        elif self.steps.value == self._step_at_start:
+            self.go_to("results")
 
     def go_to(self, step: str) -> Any:
         """Go to a step, such as "priors", and give its panel, which is made when it is first opened."""

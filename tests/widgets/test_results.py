@@ -1,0 +1,124 @@
+"""The results, checks and exports: what is shown and downloaded is the fit's own."""
+
+import json
+
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+import crossnma_nb as cn
+from crossnma_nb.widgets import markup
+from tests.widgets.support import downloaded, page, run, table, text
+
+
+def assert_same(shown, expected):
+    columns = ["median", "lower", "upper"]
+    assert shown.loc[expected.index, columns].to_numpy() == pytest.approx(expected[columns].to_numpy())
+
+
+@pytest.mark.parametrize("name", ["relapse", "parkinsons", "survival"])
+def test_every_tab_draws(showing, name):
+    panel = showing(name).go_to("results")
+    for _, tab in panel.tabs.options:
+        panel.tabs.value = tab
+        assert not panel.state.error
+        assert text(panel).strip()
+
+
+def test_the_controls_need_no_refit(showing):
+    workbench = showing("relapse")
+    panel, fit = workbench.go_to("results"), workbench.fit
+    assert_same(table(panel, "effects"), fit.effects())
+    panel.dials.at["age"].value = 55
+    panel.dials.versus.value = "Borimab"
+    panel.dials.scale.value = "RD"
+    panel.dials.own_risk.value = True
+    panel.dials.risk.value = 0.1
+    expected = fit.effects({"age": 55}, versus="Borimab", scale="RD", baseline=cn.Baseline(risk=0.1))
+    assert_same(table(panel, "effects"), expected)
+    assert "Risk differences against Borimab, at age 55.0, a risk of 10.0% under Placebo" in text(panel)
+    panel.tabs.value = "absolute"
+    assert table(panel, "absolute").loc["Placebo", "median"] == pytest.approx(0.1)
+    panel.png.click()
+    assert downloaded(panel, "absolute.png").startswith(b"\x89PNG")
+    assert not workbench.state.stale
+
+
+def test_one_slider_sets_the_baseline_risk_where_it_modifies_effects(ready):
+    ready.state.set("regression", covariates=("baseline_risk",), interaction="common")
+    ready.state.set("priors", slope="normal(0, 1)")
+    ready.state.set("sampling", min_ess=100, max_draws=500)
+    panel = run(ready)
+    panel.dials.own_risk.value = True
+    panel.dials.risk.value = 0.5
+    assert_same(table(panel, "effects"), ready.fit.effects({"baseline_risk": logit(0.5)}))
+
+
+def test_stale_results_cannot_be_downloaded(showing):
+    workbench = showing("cattle")
+    panel = workbench.go_to("results")
+    assert page(panel).select("a[download]")
+    workbench.state.set("model", better="higher")
+    assert "Run 1 is stale" in text(panel)
+    assert not page(panel).select("a[download]")
+    assert all(button.disabled for button in workbench.go_to("report").buttons.values())
+    workbench.go_to("results").back.click()
+    assert page(panel).select("a[download]")
+
+
+@pytest.mark.filterwarnings("ignore:NOT CONVERGED")
+def test_an_unconverged_run_says_so(ready):
+    ready.state.set("sampling", max_draws=50)
+    assert "Not converged" in text(run(ready))
+    assert "did not converge" in text(ready.run_bar)
+
+
+def test_runs_side_by_side(ready):
+    run(ready)
+    ready.state.set("data", exclude=("Dunn",))
+    panel = run(ready)
+    panel.tabs.value = "runs"
+    assert "data.exclude = ['Dunn']" in text(panel)
+    assert "DICs cannot be compared" in text(panel)
+    assert set(table(panel, "runs-effects").index) == {"Run 1", "Run 2"}
+    panel.panels["runs"].which.value = 1
+    assert ready.state.stale
+
+
+def test_checks_run_once_for_each_set_of_their_options(ready):
+    panel = run(ready)
+    panel.tabs.value = "checks"
+    checks = panel.panels["checks"]
+    checks.which.value = "outliers"
+    checks.one.click()
+    ready.state.wait()
+    assert page(checks).img
+    assert list(ready.fit.checks) == ["outliers"]
+    ready.state.set("checks", important_difference=1.25)
+    assert (ready.state.stale, ready.fit.checks) == (False, {})
+    assert "has not been run" in text(checks)
+
+
+def test_exports(ready, tmp_path):
+    run(ready)
+    ready.state.set("checks", run=())
+    panel = ready.go_to("report")
+    panel.title.value = "Written later"
+    for name in ("report.html", "results.json", "fit.crossnma", "results.json"):
+        panel.buttons[name].click()
+        ready.state.wait()
+    assert b"<h1>Written later</h1>" in downloaded(panel, "report.html")
+    assert json.loads(downloaded(panel, "results-2.json"))["effects"] == ready.fit.results()["effects"]
+    assert cn.load_fit(tmp_path / "crossnma-results/fit.crossnma").analysis.title == "Written later"
+    ready.state.set("sampling", seed=5)
+    assert not page(panel).select("a[download]")
+
+
+def test_no_label_becomes_a_formula():
+    frame = pd.DataFrame({"=name": ["=1+1", "@x", "A"], "value": [-1.5, 2, 3]})
+    assert markup.csv_bytes(frame).decode("utf-8-sig").split() == [
+        "'=name,value",
+        "'=1+1,-1.5",
+        "'@x,2.0",
+        "A,3.0",
+    ]
