@@ -8,8 +8,9 @@ from pathlib import Path
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbclient.exceptions import CellExecutionError
 from nbconvert.preprocessors import ExecutePreprocessor
+from traitlets.config import Config
 
 from crossnma_nb.errors import CrossnmaError
 from crossnma_nb.templating import environment
@@ -20,7 +21,6 @@ class _ThisPython(AsyncKernelManager):
 
     def __init__(self, **options: object) -> None:
         super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        self.transport = "ipc" if os.name == "posix" else "tcp"
 
 
 def executed_notebook(folder: Path, checks: Sequence[str], withheld: str) -> bytes:
@@ -33,10 +33,17 @@ def executed_notebook(folder: Path, checks: Sequence[str], withheld: str) -> byt
     cells = [makers[kind](text.strip()) for kind, text in zip(parts[::2], parts[1::2], strict=True)]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
-    runner = ExecutePreprocessor(timeout=None, record_timing=False, kernel_manager_class=_ThisPython)
+    # Sockets in the private folder, rather than ports, which other users of the machine could reach.
+    sockets = {"transport": "ipc", "ip": str(folder / "k")} if os.name == "posix" else {}
+    runner = ExecutePreprocessor(
+        timeout=None,
+        record_timing=False,
+        kernel_manager_class=_ThisPython,
+        config=Config(KernelManager=sockets),
+    )
     try:
         runner.preprocess(notebook, {"metadata": {"path": str(folder)}})
-    except (CellExecutionError, DeadKernelError) as error:
+    except (CellExecutionError, RuntimeError) as error:  # the latter if its kernel dies
         reason = getattr(error, "evalue", error)
         raise CrossnmaError(f"The archive's notebook failed, so no archive was written: {reason}") from None
     for cell in notebook.cells:

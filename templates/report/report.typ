@@ -34,17 +34,17 @@
 #set outline.entry(fill: text(rule, weight: "regular", repeat(gap: 0.2em)[.]))
 
 // A checksum or a long file name may break anywhere, rather than run out of its column.
-#let breakable(words) = if words.len() < 24 { words } else {
-  show regex("[!-~]{24,}"): it => it.text.clusters().map(box).join()
+#let breakable(words, longest: 24) = if words.len() < longest { words } else {
+  show regex("[!-~]{" + str(longest) + ",}"): it => it.text.clusters().map(box).join()
   words
 }
 
-#let spans(parts) = for span in parts {
+#let spans(parts, longest: 60) = for span in parts {
   if span.style == "link" { link(label(span.target), text(accent, span.text)) }
   else if span.style == "strong" { strong(span.text) }
   else if span.style == "emphasis" { emph(span.text) }
   else if span.style == "code" { raw(span.text) }
-  else { breakable(span.text) }
+  else { breakable(span.text, longest: longest) }
 }
 
 #let anchor(id) = [#metadata(none)#label(id)]
@@ -80,7 +80,7 @@
       fill: (_, y) => if y == 0 { tint },
       stroke: (_, y) => (top: if y == 0 { 0.9pt + accent } else { 0.4pt + rule }, bottom: 0.4pt + rule),
       table.header(..part.columns.map(n => strong(breakable(item.headers.at(n))))),
-      ..item.rows.map(row => part.columns.map(n => [#spans(row.at(n))])).flatten(),
+      ..item.rows.map(row => part.columns.map(n => [#spans(row.at(n), longest: 24)])).flatten(),
       table.hline(stroke: 0.9pt + accent),
     )
     if last and item.footnote.len() > 0 { block(above: 6pt, text(7.5pt, muted, spans(item.footnote))) }

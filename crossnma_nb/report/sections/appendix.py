@@ -24,7 +24,13 @@ def write(outcome: Outcome) -> Iterator[Block]:
         "A handoff archive has the same model as a program that runs alone, with its initial values.",
     )
     yield Section("jags", "The JAGS model", [Paragraph(about), Listing(fit.sampling.jags_code)])
-    options = Paragraph("Options that are not shown were at their defaults.")
+    from_frames = any(source.name == "DataFrame" for source in fit.network.sources)
+    options = Paragraph(
+        sentences(
+            "Options that are not shown were at their defaults.",
+            "Data that were given as a DataFrame stand here as a CSV file." * from_frames,
+        )
+    )
     yield Section(
         "analysis-file",
         "The analysis file",

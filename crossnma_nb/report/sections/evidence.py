@@ -80,7 +80,8 @@ def _network(outcome: Outcome) -> Iterator[Block]:
     }
     headers |= {name: header for name, header in extra.items() if comparisons[name].any()}
     columns = [Column(n, header, count if n == "participants" else None) for n, header in headers.items()]
-    note = "A study with more than two arms counts in each of its comparisons."
+    is_recounted = comparisons["studies"].sum() > len(network.studies)
+    note = "A study with more than two arms counts in each of its comparisons." if is_recounted else ""
     yield Table("by-comparison", "Evidence by direct comparison.", comparisons, columns, note, most_rows=150)
     if len(designs := design_table(network)) > 1:
         columns = [

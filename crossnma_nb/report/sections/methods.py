@@ -84,8 +84,8 @@ def _model(outcome: Outcome) -> Iterator[Run]:
         f"{'with' if fit.spec.model.hedges else 'without'} Hedges' small-sample correction."
         * (network.measure == "SMD" and formats != {"contrasts"}),
         "No continuity correction was applied to the counts." * ("events" in outcome.treatments),
-        "Each study with arm or participant data had its own intercept, so that treatments were compared only "
-        "within studies." * (formats != {"contrasts"}),
+        f"Each study {'with arm or participant data ' * ('contrasts' in formats)}had its own intercept, so "
+        "that treatments were compared only within studies." * (formats != {"contrasts"}),
         "Direct and indirect evidence were assumed to be consistent." * outcome.is_network,
         "True effects varied between studies as a normal distribution with standard deviation τ"
         f"{', the same for every comparison' * outcome.is_network}."
@@ -220,10 +220,11 @@ def _computation(outcome: Outcome) -> Iterator[Run]:
         f"{f', one in every {record.thin},' * (record.thin > 1)} after {count(record.warm_up)} warm-up iterations. "
     )
     if summarised:
+        which = counted(summarised, "study", "studies") if record.exact_studies else "every study"
         yield (
-            f"For {counted(summarised, 'study', 'studies') if record.exact_studies else 'every study'}, JAGS used a "
-            "normal summary of the likelihood; the draws were then resampled with importance weights, so that they represent "
-            "the posterior under the exact likelihood. "
+            f"For {which}, JAGS used a "
+            "normal summary of the likelihood; the draws were then resampled with importance weights, "
+            "so that they represent the posterior under the exact likelihood. "
         )
     yield (
         "Sampling was to continue until every reported parameter had a rank-normalised R-hat of at most "

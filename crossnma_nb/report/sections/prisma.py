@@ -71,4 +71,4 @@ def prisma(blocks: Sequence[Block], prefixes: Sequence[str], report: Report, has
         ["The items are those of the PRISMA extension for network meta-analyses ", works.PRISMA, "."]
     )
     table = Table("prisma-items", "Where each item of PRISMA-NMA is reported.", frame)
-    return Section("prisma", "PRISMA-NMA checklist", [about, table], new_page=True)
+    return Section("prisma", "PRISMA-NMA checklist", [about, table])

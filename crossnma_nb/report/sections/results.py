@@ -71,6 +71,12 @@ def league(outcome: Outcome, scale: Scale = "natural") -> Iterator[Block]:
         f"of SUCRA.{outcome.shortened}",
         outcome.conditions,
     )
+    if len(drawing) > 2 and scale == "natural":
+        whole = plots.league(table, order=outcome.drawn, better=better, label=label, **axis)
+        overview = (
+            f"The league at a glance, in order of SUCRA. The next figure has its numbers.{outcome.shortened}"
+        )
+        yield Figure("league-overview", overview, fit.plot.marked(whole), "The league table, as colours.")
     alt = f"A grid of the {name} of each treatment against each other; the workbook has its numbers."
     yield Figure(f"league-{scale}", caption, fit.plot.marked(drawing), alt)
     yield Table(f"pairs-{scale}", f"The {name} of each treatment against each other.", table, supplement=True)

@@ -27,7 +27,7 @@ from crossnma_nb.results.summaries import exponentiated, summarise
 
 _FAILED = "NOT CONVERGED: "
 _MOST_NAMED = 6
-_MOST_TABLED = 8
+_MOST_TABLED = 13
 _DESIGN_METHODS = {
     "naive": "Randomised and non-randomised studies were pooled alike.",
     "rct_only": "Only randomised trials were used.",
@@ -47,13 +47,14 @@ def not_converged(outcome: Outcome, named: bool) -> Iterator[Block]:
 def write(outcome: Outcome) -> Iterator[Block]:
     if outcome.report.question and outcome.alone:
         yield Paragraph([Strong("Question. "), outcome.report.question])
+    if outcome.name and outcome.alone:
+        yield Paragraph([Strong("Outcome. "), outcome.name.rstrip(".") + "."])
     yield Paragraph([Strong("Evidence. "), describe(outcome.fit.network)])
     yield Paragraph([Strong("Analysis. "), _analysis(outcome)])
     yield Paragraph([Strong("Effects. "), main_effects(outcome), " " + heterogeneity(outcome)])
     if outcome.is_network:
         yield Paragraph([Strong("Ranking. "), ranking(outcome)])
-    if len(outcome.ranks) <= _MOST_TABLED:
-        yield _findings(outcome)
+    yield _findings(outcome)
     if found := list(cautions(outcome)):
         yield Paragraph(Strong("Cautions"))
         yield Bullets(found)
@@ -62,15 +63,9 @@ def write(outcome: Outcome) -> Iterator[Block]:
 def _analysis(outcome: Outcome) -> str:
     fit = outcome.fit
     spec, kind = fit.spec, "meta-regression" if fit.settings.covariates else "meta-analysis"
-    method = (
-        spec.bias.method if (fit.network.studies["design"] == "nrs").any() or spec.bias.drops_nrs else None
-    )
-    if spec.bias.drops_nrs:
-        method = "rct_only"
-    elif (fit.network.studies["design"] == "nrs").all():
-        method = None
+    has_both = fit.network.studies["design"].nunique() == 2
+    method = "rct_only" if spec.bias.drops_nrs else spec.bias.method if has_both else None
     return sentences(
-        f"Outcome: {outcome.name.rstrip('.')}." if outcome.name and outcome.alone else "",
         f"A Bayesian {'random-effects' if outcome.is_random else 'common-effect'} "
         f"{'network ' * outcome.is_network}{kind} estimated {fit.measure.name}s, given as posterior medians "
         f"with 95% credible intervals (CrI); {spec.model.better} is better.",
@@ -179,6 +174,7 @@ def _findings(outcome: Outcome) -> Table:
         frame,
         columns,
         sentences(outcome.direction(), note),
+        most_rows=_MOST_TABLED if len(frame) <= _MOST_TABLED else 10,
     )
 
 
@@ -208,8 +204,9 @@ def cautions(outcome: Outcome) -> Iterator[Text]:
 def _of_the_evidence(outcome: Outcome) -> Iterator[str]:
     fit, studies = outcome.fit, outcome.fit.network.studies
     bias, total = fit.spec.bias, len(studies)
+    is_naive = not bias.adjusts and "non-randomised" not in fit.stages
     suspect = {
-        "non-randomised": int((studies["design"] == "nrs").sum()) * (bias.method == "naive"),
+        "non-randomised": int((studies["design"] == "nrs").sum()) * is_naive,
         "at high risk of bias": int((studies["rob"] == "high").sum()) * (not bias.adjusts),
     }
     for kind, number in suspect.items():
