@@ -32,6 +32,11 @@ def export(state: WorkbenchState, name: str) -> None:
     with state.lock:
         write, run = _writer(name, state.current_fit(), dict(state.controls)), state.shown
 
+        def work() -> Path:
+            path = files.write_new(state.folder / files.EXPORTS, name, write)
+            state.cancelled.clear()  # too late: the file is there, and the user must hear of it
+            return path
+
         def finish(path: Path) -> None:
             state.count_checks()  # a report runs those that it needs
             if state.shown is run and not state.stale:
@@ -39,9 +44,7 @@ def export(state: WorkbenchState, name: str) -> None:
             else:
                 state.notice = f"{path.name} was written from {run.label}, before your last change."
 
-        state.start(
-            f"Writing {name}", lambda: files.write_new(state.folder / files.EXPORTS, name, write), finish
-        )
+        state.start(f"Writing {name}", work, finish)
 
 
 def save_analysis(state: WorkbenchState, name: str = "analysis.toml") -> Path:
@@ -49,7 +52,8 @@ def save_analysis(state: WorkbenchState, name: str = "analysis.toml") -> Path:
 
     An example's data, or a DataFrame of study results, get a file there for it to point to.
     """
-    analysis, uploads, kept = state.analysis, state.folder / files.UPLOADS, {}
+    analysis, uploads = state.analysis, state.folder / files.UPLOADS
+    kept: dict[str, Path] = {}
     for kind in KINDS:
         origin = analysis.data.origin(kind)
         if isinstance(origin, Path) and origin.parent == EXAMPLE_FOLDER:

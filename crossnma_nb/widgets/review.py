@@ -24,7 +24,7 @@ Tables = Mapping[str, Mapping[str, Any]]
 
 _PLACES = {
     r"name it in \[data\], as in .*": "give it that role under Columns.",
-    r"Say which, as in columns = .*": "Under Columns, set all but one of them to no role.",
+    r"Say which, as in columns = .*": "Say which under Columns.",
     r"Check `\w+` in \[data\]": "Check the path",
     r"with `\w*sheet` in \[data\]": "under Sheet",
     r"in \[data\]": "under More options for reading",
@@ -93,7 +93,7 @@ def review(title: str, tables: Tables, earlier: Reading) -> Review:
         return Review()
     unchosen = [sentence for name, sentence in UNCHOSEN.items() if name not in tables["model"]]
     # Stand-ins let the network and priors be shown early. They never reach an analysis.
-    stand_ins = {"measure": "OR", "better": "lower"}
+    stand_ins: Any = {"measure": "OR", "better": "lower"}
     groups, problems = _groups({**tables, "model": stand_ins | dict(tables["model"])})
     if "data" not in groups:
         return Review(replace(earlier, key=None), problems=(*problems, *unchosen))
@@ -125,8 +125,8 @@ def _groups(tables: Tables) -> tuple[dict[str, Any], list[str]]:
 def _read(key: object, data: Data, measure: Measure | None, covariates: tuple[str, ...]) -> Reading:
     reading = Reading(key, {kind: preview(data, kind) for kind in KINDS if data.origin(kind) is not None})
     try:
-        tried = measure if measure in MEASURES else next(iter(reading.measures), "OR")
-        return replace(reading, network=read_network(data, tried or "OR", covariates))
+        tried: Any = measure if measure in MEASURES else next(iter(reading.measures), "OR")
+        return replace(reading, network=read_network(data, tried, covariates))
     except InputError as error:
         return replace(reading, problems=tuple(map(_for_the_page, error.problems)))
 

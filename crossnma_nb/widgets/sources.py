@@ -107,7 +107,9 @@ class Source(w.Box):
             old, self.roles = self.roles, {name: self._role_menu(name) for name in names}
             self.grid.children = list(self.roles.values())
             discard(old.values())
-        role_of = {name: role for role, name in found.roles.items()}
+        problems = " ".join(self.state.review.reading.problems)
+        # A role that two columns could have is left open, so that either can be chosen.
+        role_of = {name: role for role, name in found.roles.items() if f"each be `{role}`" not in problems}
         roles = dict.fromkeys([*possible_roles(found), *found.roles])
         for name, menu in self.roles.items():
             offer(menu, [("no role", ""), *((role, role) for role in roles)], role_of.get(name, ""))
@@ -117,7 +119,7 @@ class Source(w.Box):
         write(
             self.head, markup.blocks([table], downloads=False) if found.measures and len(found.head) else ""
         )
-        if found.columns and (found.problems or not found.measures):
+        if found.columns and (not found.measures or "under Columns" in problems):
             self.mapping.toggle.value = True
 
     def _role_menu(self, name: str) -> w.Dropdown:
@@ -127,5 +129,5 @@ class Source(w.Box):
     def assign(self, name: str, role: str) -> None:
         """Give a column a role, or with "" none. Its former role is switched off."""
         stated = dict(self.state.get("data", COLUMNS_OPTION[self.kind]))
-        stated |= {old: "" for old, held in (self._drawn.roles | stated).items() if held == name}
+        stated |= {old: "" for old, held in {**self._drawn.roles, **stated}.items() if held == name}
         self.state.set("data", **{COLUMNS_OPTION[self.kind]: stated | ({role: name} if role else {})})

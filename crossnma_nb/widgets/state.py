@@ -24,7 +24,7 @@ from crossnma_nb.widgets.jobs import Jobs, warm_up
 from crossnma_nb.widgets.review import GROUPS, KINDS, Review, Tables, file_versions, review
 
 EXAMPLE_FOLDER = Path(examples.__file__).resolve().parent
-Origin = str | Path | pd.DataFrame
+type Origin = str | Path | pd.DataFrame
 
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module=__name__)  # the page says so itself
 

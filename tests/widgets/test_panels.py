@@ -1,14 +1,18 @@
 """The steps before a run, worked through their widgets."""
 
+import io
 import json
+from types import SimpleNamespace
 
 import ipywidgets as w
+import pandas as pd
 import pytest
 
 import crossnma_nb as cn
 from crossnma_nb import widgets
 from crossnma_nb.model.distributions import parse_distribution
 from crossnma_nb.model.families import MEASURES
+from crossnma_nb.widgets import sources
 from crossnma_nb.widgets.controls import Control
 from crossnma_nb.widgets.meaning import density, meaning
 from crossnma_nb.widgets.review import GROUPS
@@ -83,6 +87,21 @@ def test_mapping_columns_by_hand(empty):
     assert empty.state.get("model", "measure") == "OR"
     source.roles["n"].value = ""
     assert empty.state.review.reading.network is None
+
+
+def test_a_role_that_two_columns_could_have_is_asked_for(empty):
+    frame = pd.read_csv(io.StringIO(ARMS)).rename(columns={"events": "Events"})
+    empty.state.use("aggregate", frame.assign(EVENTS=frame["Events"] + 1))
+    assert "Say which under Columns" in text(empty)
+    empty.panels["data"].sources["aggregate"].roles["Events"].value = "events"
+    assert empty.state.review.reading.network.arms["events"].sum() == frame["Events"].sum()
+
+
+def test_a_dataframe_of_the_notebook_by_its_name(empty, monkeypatch):
+    frame = pd.read_csv(io.StringIO(ARMS))
+    monkeypatch.setattr(sources, "get_ipython", lambda: SimpleNamespace(user_ns={"arms": frame}))
+    empty.panels["data"].sources["aggregate"].path.value = "arms"
+    assert "3 treatments and 4 studies" in text(empty)
 
 
 def test_ticking_a_study_out_redraws_the_network(ready):
