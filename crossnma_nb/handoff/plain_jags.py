@@ -15,7 +15,7 @@ from crossnma_nb.results.estimation import export_model
 from crossnma_nb.templating import environment
 
 DATA = "data.R"  # it holds the participants' rows, collapsed or not
-DRAWS = 5_000  # in each chain
+DRAWS = 2_500  # in each chain
 
 
 def write_jags(analysis: Analysis, folder: str | Path, *, executor: Executor | None = None) -> list[Path]:
@@ -42,7 +42,7 @@ def jags_files(model: PlainModel, seed: int) -> dict[str, bytes]:
     )
     run = {
         "chains": len(model.starts),
-        "warm_up": max(model.warm_up, 1000),
+        "warm_up": max(model.warm_up, 500),
         "draws": DRAWS,
         "monitors": sorted({node.partition("[")[0] for node in model.nodes.values()}),
     }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from crossnma_nb.report.document import Block, Colours, Document, Section
@@ -128,4 +128,4 @@ def _several(outcomes: Sequence[Outcome], prefixes: Sequence[str], names: Sequen
         "summary" in names
     )
     first += [shared.pop("review")] if "review" in shared else []
-    return [*first, *(each if own else []), *(replace(s, new_page=True) for s in shared.values())]
+    return [*first, *(each if own else []), *shared.values()]

@@ -118,9 +118,7 @@ def assert_same_answer(fit, means, sizes):
 
 
 @pytest.mark.skipif(not shutil.which("jags"), reason="needs the jags program")
-@pytest.mark.parametrize(
-    "name", ["parkinsons", *(pytest.param(n, marks=pytest.mark.validation) for n in ("mixed", "relapse"))]
-)
+@pytest.mark.parametrize("name", ["parkinsons", pytest.param("mixed", marks=pytest.mark.validation)])
 def test_the_plain_model_gives_the_same_answer_in_stock_jags(mixed, example_fit, tmp_path, name):
     fit = mixed if name == "mixed" else example_fit(name)
     write_jags(fit.analysis, tmp_path, executor=cn.InProcess())

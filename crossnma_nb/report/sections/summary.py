@@ -130,8 +130,8 @@ def heterogeneity(outcome: Outcome) -> str:
     return sentences(
         f"The between-study SD of the {outcome.fit.measure.link_name} was "
         f"{with_interval(outcome.parameters.loc['tau'])}.",
-        f"In a new study the effect of {joined(lost, _MOST_NAMED)} could go either way, by the 95% prediction "
-        "interval."
+        f"In a new study the effect{'s' * (len(lost) > 1)} of {joined(lost, _MOST_NAMED)} could go either way, "
+        "by the 95% prediction interval."
         if len(lost)
         else "",
     )
@@ -146,8 +146,8 @@ def ranking(outcome: Outcome) -> str:
     is_clear = outcome.verdicts(table["lower"], table["upper"]).iloc[0] == "better"
     return (
         f"{first} had the highest SUCRA ({percent(top['sucra'])}), with a probability of "
-        f"{probability(top['p_best'])} of ranking first, on the evidence of "
-        f"{counted(outcome.treatments.loc[first, 'studies'], 'study', 'studies')} that used it. "
+        f"{probability(top['p_best'])} of ranking first; "
+        f"{counted(outcome.treatments.loc[first, 'studies'], 'study', 'studies')} used it. "
         f"Against {second}, which came next, its {fit.measure.name} was {with_interval(table.iloc[0])}"
         f"{'' if is_clear else ', so either may be the better'}. A rank does not show whether a difference matters."
     )
