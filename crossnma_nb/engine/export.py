@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.planning import make_plan
 from crossnma_nb.engine.program import write_program
-from crossnma_nb.engine.tuning import make_plan
 from crossnma_nb.engine.workers import Control, gather
 from crossnma_nb.model.design import Combination, Design
 from crossnma_nb.model.options import Sampling

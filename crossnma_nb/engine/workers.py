@@ -79,7 +79,7 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    from crossnma_nb.engine import jags, tuning  # noqa: F401
+    from crossnma_nb.engine import jags, planning  # noqa: F401
 
     jags.load()
 

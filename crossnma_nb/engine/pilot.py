@@ -1,6 +1,6 @@
-"""Short pilot runs that decide how each study is treated: summarised, how finely weighted, or exact."""
+"""Short runs that show how each study should be treated: summarised, how finely weighted, or exact."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from crossnma_nb.engine.costs import (
     iteration_cost,
     point_cost,
 )
-from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.influence import Influence
-from crossnma_nb.engine.jags import Nodes, Program
+from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.modes import find_modes
 from crossnma_nb.engine.program import (
     Units,
@@ -27,65 +26,18 @@ from crossnma_nb.engine.program import (
     write_program,
 )
 from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
-from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.options import Sampling
 
 PILOT_DRAWS = 400
-STEP_PER_JUMP = 4  # a slice sampler's width, in mean moves of the pilot
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """How a design will be sampled."""
+class Pilot:
+    """A design's stacks and units, improved in place after each short run."""
 
-    program: Program
-    stacks: list[Stack]
-    units: Units
-    starts: list[Nodes]  # by chain
-    warm_up: int
-    thin: int
-    ess_per_draw: float  # as far as the pilot can tell
-    draw_cost: float  # microseconds, by the fixed rules of `costs`
-    restart_cost: float
-    uninformed: Array  # (theta, directions) that the data say nothing about
-    jags_version: str
-
-    @property
-    def exact_studies(self) -> list[int]:
-        return sorted(int(study) for stack in self.stacks if stack.rule == EXACT for study in stack.members)
-
-
-def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
-    """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
-    pilot = _Pilot(design, np.random.default_rng([sampling.seed, attempt]))
-    pilot.run()
-    pilot.explore()
-    pilot.refine()
-    uninformed = pilot.influence.uninformed_directions()
-    if sampling.likelihood == "exact":
-        if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
-            raise InputError(
-                f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
-                f"{lines:,}. Use 'auto', which gives the same posterior."
-            )
-        pilot.anchor()
-        pilot.make_exact(np.arange(len(design.studies)))
-    else:
-        pilot.reach_tails()
-        pilot.remedy(attempt)
-        while pilot.efficiency < POOR_EFFICIENCY and pilot.make_exact(pilot.worst_studies(), if_faster=True):
-            pass
-        if pilot.anchor():
-            pilot.run()
-    return pilot.plan(sampling.chains, uninformed)
-
-
-class _Pilot:
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         self.design, self.rng = design, rng
         self.stacks, self.units = stack_studies(design), Units()
@@ -110,7 +62,7 @@ class _Pilot:
 
     def run(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
-        start = self.state | (self._start(0.0) if self.nodes else self._level_starts())
+        start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
         self.nodes, self.state = jags.run_chain(
             program,
             start,
@@ -162,7 +114,7 @@ class _Pilot:
     def explore(self) -> None:
         if self.design.bias is None:
             return
-        program, start = write_program(self.design, self.stacks, self.units), self.state | self._start(0.0)
+        program, start = write_program(self.design, self.stacks, self.units), self.state | self.start(0.0)
         self.units = find_modes(self.design, program, self.nodes, start, self.rng)
         if self.units.biased is not None:
             self.state.pop("share", None)
@@ -219,6 +171,8 @@ class _Pilot:
             self.run()
         for _ in range(attempt**2):
             self.make_exact(self.worst_studies())
+        while self.efficiency < POOR_EFFICIENCY and self.make_exact(self.worst_studies(), if_faster=True):
+            pass
 
     def _with_exact(self, studies: np.ndarray) -> list[Stack]:
         return [part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)]
@@ -251,7 +205,7 @@ class _Pilot:
         self.run()
         return True
 
-    def _start(self, dispersion: float, chain: int | None = None) -> Nodes:
+    def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
         theta, middles = self.nodes["theta"][:-1], self.units.middle
         modes = (
@@ -263,56 +217,11 @@ class _Pilot:
         usual = np.median(theta, axis=1)
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - usual)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
-            away /= max(
-                1.0, np.abs(away).max() / 2
-            )  # a coefficient left to its vague prior must not start in overflow
+            # A coefficient that is left to its vague prior must not start in overflow.
+            away /= max(1.0, np.abs(away).max() / 2)
         start = theta_starts(self.design, usual + away) | free_starts(self.stacks)
         if self.units.biased is not None and self.design.bias:
             start["mode"] = np.array([1 + (modes[-1] if chain is None else chain % len(self.units.biased))])
             if self.design.bias.indicator:
                 start["departure"] = np.zeros(len(self.design.studies))
         return start
-
-    def plan(self, chains: int, uninformed: Array) -> Plan:
-        spreads = self.nodes.get("spread", np.empty((0, PILOT_DRAWS)))
-        jumps = np.abs(np.diff(self.nodes.get("raw_spread", spreads), axis=1)).mean(axis=1)
-        units, starts = replace(self.units, steps=STEP_PER_JUMP * jumps), []
-        for chain in range(chains):
-            start = self._start(2.0, chain)
-            start |= spread_starts(
-                self.design, np.median(spreads, axis=1) * self.rng.lognormal(0, 1, len(spreads)), units
-            )
-            if self.design.bias and self.design.bias.indicator and units.biased is None:
-                start["share"] = self.rng.integers(2, size=len(self.design.studies)).astype(float)
-            starts.append(start)
-        watched = [*spreads, *self.nodes["theta"][: 1 if self.is_simple else -1][:12]]
-        mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
-        mixing = (
-            mixing * 1.5 / (1 + mixing / 2) if self.is_simple else mixing
-        )  # the tuned steps will do better
-        stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in self.stacks]
-        iteration, afterwards = (
-            iteration_cost(self.design, stacks),
-            correction_cost(stacks) + 0.15 * self.design.width,
-        )
-        # Where weighing a draw costs more than making it, weigh only draws that are nearly independent.
-        thins = np.arange(1, 21)
-        lag = ((1 - mixing) / (1 + mixing)) ** thins
-        draws_per_ess = (1 + lag) / (1 - lag) + 1 / self.efficiency - 1
-        cost_per_ess = (thins * iteration + afterwards) * draws_per_ess
-        best = int(
-            np.argmax(cost_per_ess < 1.15 * cost_per_ess.min())
-        )  # the pilot is too short for a finer choice
-        return Plan(
-            program=write_program(self.design, self.stacks, units),
-            stacks=stacks,
-            units=units,
-            starts=starts,
-            warm_up=self.warm_up,
-            thin=int(thins[best]),
-            ess_per_draw=float(1 / draws_per_ess[best]),
-            draw_cost=float(thins[best] * iteration + afterwards),
-            restart_cost=400 * iteration,
-            uninformed=uninformed,
-            jags_version=jags.version(),
-        )

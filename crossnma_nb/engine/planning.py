@@ -1,0 +1,123 @@
+"""From a pilot to a plan: the program, where chains start, and how they are thinned."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossnma_nb.engine import jags
+from crossnma_nb.engine.costs import (
+    MOST_EXACT_LINES,
+    correction_cost,
+    iteration_cost,
+)
+from crossnma_nb.engine.diagnostics import bulk_ess
+from crossnma_nb.engine.jags import Nodes, Program
+from crossnma_nb.engine.pilot import PILOT_DRAWS, Pilot
+from crossnma_nb.engine.program import (
+    Units,
+    spread_starts,
+    write_program,
+)
+from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.errors import InputError
+from crossnma_nb.model.design import Design
+from crossnma_nb.model.families import Array
+from crossnma_nb.model.options import Sampling
+
+STEP_PER_JUMP = 4  # a slice sampler's width, in mean moves of the pilot
+MOST_THINNING = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How a design will be sampled."""
+
+    program: Program
+    stacks: list[Stack]
+    units: Units
+    starts: list[Nodes]  # by chain
+    warm_up: int
+    thin: int
+    ess_per_draw: float  # as far as the pilot can tell
+    draw_cost: float  # microseconds, by the fixed rules of `costs`
+    restart_cost: float
+    uninformed: Array  # (theta, directions) that the data say nothing about
+    jags_version: str
+
+    @property
+    def exact_studies(self) -> list[int]:
+        return sorted(int(study) for stack in self.stacks if stack.rule == EXACT for study in stack.members)
+
+
+def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
+    """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
+    pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]))
+    pilot.run()
+    pilot.explore()
+    pilot.refine()
+    uninformed = pilot.influence.uninformed_directions()
+    if sampling.likelihood == "exact":
+        if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
+            raise InputError(
+                f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
+                f"{lines:,}. Use 'auto', which gives the same posterior."
+            )
+        pilot.anchor()
+        pilot.make_exact(np.arange(len(design.studies)))
+    else:
+        pilot.reach_tails()
+        pilot.remedy(attempt)
+        if pilot.anchor():
+            pilot.run()
+    return _plan(pilot, sampling.chains, uninformed)
+
+
+def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
+    """Spread more widely than the posterior, so that R-hat can see chains that have not met."""
+    design, rng, starts = pilot.design, pilot.rng, []
+    typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
+    for chain in range(chains):
+        start = pilot.start(2.0, chain) | spread_starts(
+            design, typical * rng.lognormal(0, 1, len(typical)), units
+        )
+        if design.bias and design.bias.indicator and units.biased is None:
+            start["share"] = rng.integers(2, size=len(design.studies)).astype(float)
+        starts.append(start)
+    return starts
+
+
+def _thinning(pilot: Pilot, iteration: float, afterwards: float) -> tuple[int, float]:
+    """The cheapest thinning, and the ESS that it gives per draw: weighing a draw may cost more than making it."""
+    watched = [*pilot.nodes.get("spread", ()), *pilot.nodes["theta"][: 1 if pilot.is_simple else -1][:12]]
+    mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
+    if pilot.is_simple:  # the tuned steps will do better than the pilot did
+        mixing *= 1.5 / (1 + mixing / 2)
+    thins = np.arange(1, MOST_THINNING + 1)
+    lag = ((1 - mixing) / (1 + mixing)) ** thins
+    draws_per_ess = (1 + lag) / (1 - lag) + 1 / pilot.efficiency - 1
+    cost = (thins * iteration + afterwards) * draws_per_ess
+    # The least thinning that is nearly the best, since the pilot is too short for a finer choice.
+    best = int(np.argmax(cost < 1.15 * cost.min()))
+    return int(thins[best]), float(1 / draws_per_ess[best])
+
+
+def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
+    design = pilot.design
+    jumps = np.abs(np.diff(pilot.nodes.get("raw_spread", np.empty((0, 2))), axis=1)).mean(axis=1)
+    units = replace(pilot.units, steps=STEP_PER_JUMP * jumps)
+    stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in pilot.stacks]
+    iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
+    thin, ess_per_draw = _thinning(pilot, iteration, afterwards)
+    return Plan(
+        program=write_program(design, pilot.stacks, units),
+        stacks=stacks,
+        units=units,
+        starts=_starts(pilot, units, chains),
+        warm_up=pilot.warm_up,
+        thin=thin,
+        ess_per_draw=ess_per_draw,
+        draw_cost=thin * iteration + afterwards,
+        restart_cost=400 * iteration,
+        uninformed=uninformed,
+        jags_version=jags.version(),
+    )
