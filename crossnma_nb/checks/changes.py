@@ -3,7 +3,7 @@
 A change counts only where it is clear of Monte Carlo error in both fits.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,7 @@ def _summary_row(fit: Estimate, outcome: Outcome, main: Outcome, effects: pd.Dat
     changes = effects[effects["change"].isin(CHANGES)]
     return {
         "changes": "; ".join(comparison_names(changes) + " " + changes["change"]),
+        "borderline": "; ".join(comparison_names(effects)[effects["change"] == BORDERLINE]),
         "largest_shift": effects["shift"].abs().max(),
         "best": outcome.ranks.index[0],
         "best_moves": bool(moved),
@@ -130,8 +131,13 @@ def _interval_clause(effects: pd.DataFrame, name_refits: bool) -> str:
         clause = f"the 95% interval of {'; '.join(named[:4])}{more}"
     near = effects.loc[effects["change"] == BORDERLINE, "comparison"].unique()
     if len(near := [name for name in near if name not in {key[0] for key in changes.groups}]):
-        clause += f". For {listed(near, 4)} a limit is too near no effect to tell"
+        clause += f". {fragile(near)}"
     return clause
+
+
+def fragile(comparisons: Iterable[str]) -> str:
+    names = listed(comparisons, 4)
+    return f"The conclusion is fragile for {names}: a limit sits on no effect, and falls on either side"
 
 
 def _shift_sentence(effects: pd.DataFrame) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.checks.changes import sides, what_changes
+from crossnma_nb.checks.changes import fragile, sides, what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
 from crossnma_nb.checks.tables import LIMITS, comparison_names, natural
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
 METHODS = {
     "rct_only": "Randomised trials only",
-    "naive": "All studies alike (naive)",
+    "naive": "Naive pooling",
     "prior": "Non-randomised as a prior",
-    "adjust1": "Bias-adjusted (adjust1)",
-    "adjust2": "Bias-adjusted (adjust2)",
+    "adjust1": "Bias model adjust1",
+    "adjust2": "Bias model adjust2",
 }
 WEIGHTS = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
@@ -90,7 +90,7 @@ def method_refits(fit: "Fit", whole: Network) -> Refits:
 def conclude_methods(fit: "Fit", outcomes: Outcomes) -> Check:
     own = next(name for method, name in METHODS.items() if _is_own(fit, method))
     check = what_changes(
-        fit, outcomes, "Under the other ways of handling design and bias", main=f"{own}: main"
+        fit, outcomes, "Under the other ways of handling design and bias", main=f"{own} (main)"
     )
     if fit.spec.bias.adjusts or (fit.network.studies["rob"] != "").any():
         return check
@@ -157,6 +157,10 @@ def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
         sentence += f"the 95% interval of {listed(named, 5)}."
     else:
         sentence += "no 95% interval clearly changes whether it includes no effect."
+    as_printed = (np.sign(curves["lower"]) + np.sign(curves["upper"]))[curves["converged"]]
+    varies = as_printed.groupby(comparison_names(curves)).nunique() > 1
+    if len(near := varies.index[varies].difference(comparison_names(tips))):
+        sentence += f" {fragile(near)}."
     if 0.0 in outcomes and len(
         only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]
     ):

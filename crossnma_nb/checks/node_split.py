@@ -161,14 +161,16 @@ def conflict_sentence(table: pd.DataFrame, tests: int) -> tuple[str, bool]:
         f"{name} ({p_clause(p)})" for name, p in zip(comparison_names(ordered), ordered["p"], strict=True)
     ]
     among, small = counted(len(ordered), "comparison"), int((ordered["p"] < LEVEL).sum())
+    if len(table) < tests:
+        among += f" (out of {tests:,})"
     if not named:
         return "No comparison could be tested.", False
     if not small:
         return (
-            f"{compared} do not clearly disagree in the {among} tested; the nearest is {named[0]}. "
+            f"{compared} do not clearly disagree in {among}; the nearest is {named[0]}. "
             "The test has little power, so this does not prove that they agree."
         ), False
     concern = bool(ordered["p"].iloc[0] < LEVEL / tests)
     verdict = f"That is {'more' if concern else 'no more'} than chance explains among {tests:,} tests."
-    sentence = f"{compared} disagree in {small} of {among}: {listed(named[:small], 5)}."
+    sentence = f"{compared} disagree in {small} of the {among}: {listed(named[:small], 5)}."
     return (f"{sentence} {verdict}" if tests > 1 else sentence), concern

@@ -56,7 +56,7 @@ def _analyses(fit: "Fit", effects: pd.DataFrame, table: pd.DataFrame, pages: boo
     rows = effects.assign(label=comparison_names(effects), series=effects["analysis"])
     notes = rows.get("change", pd.Series("", rows.index))
     converged = rows["analysis"].map(table.set_index("analysis")["converged"])
-    rows["note"] = notes.where(notes.isin(CHANGES), "").where(converged, "not converged")
+    rows["note"] = notes.replace(list(CHANGES), "changed").where(converged, "not converged")
     return _forest(fit, rows.iloc[np.argsort(pd.factorize(rows["label"])[0], kind="stable")], pages)
 
 

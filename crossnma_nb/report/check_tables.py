@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 type Columns = Sequence[Column | Interval]
 
+MOST_ROWS = 105  # every pair of 15 treatments; the workbook has the rest
 MOST_LISTED = 3  # of the comparisons that contribute to an estimate
 _ONE_DECIMAL = partial(number, decimals=1)
 _COMPARISON = Column("comparison", "Comparison")
@@ -44,7 +45,13 @@ def _table(
         columns = [*columns, _interval("tau", "Tau")]
     if "converged" in frame and not frame["converged"].all():
         columns = [*columns, Column("converged", "Converged", _yes)]
-    return Table(f"table-check-{check.name}{part and '-'}{part}", caption, frame, columns, footnote)
+    return Table(
+        f"table-check-{check.name}{part and '-'}{part}", caption, frame, columns, footnote, MOST_ROWS
+    )
+
+
+def _supplement(check: Check, caption: str, frame: pd.DataFrame, part: str) -> Table:
+    return Table(f"table-check-{check.name}-{part}", caption, frame, supplement=True)
 
 
 def _measure(fit: "Fit") -> str:
@@ -84,7 +91,9 @@ def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
 
 def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     """For a check made by `what_changes`."""
-    table = check.table.assign(changes=check.table["changes"].replace("", "none"))
+    near = check.table["borderline"].map(lambda names: names and f"borderline: {names}")
+    changes = (check.table["changes"] + "; " + near).str.removeprefix("; ").str.removesuffix("; ")
+    table = check.table.assign(changes=changes.replace("", "none"))
     table.loc[0, ["changes", "largest_shift"]] = None  # the main analysis
     columns: Columns = [
         Column("analysis", "Analysis"),
@@ -98,6 +107,7 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         "Carlo error."
     )
     yield _table(check, "What changes from the main analysis.", table, columns, footnote=footnote)
+    yield _supplement(check, f"{check.title}: every effect.", check.details["effects"], "all")
 
 
 def _side_by_side(fit: "Fit", check: Check, effects: pd.DataFrame, part: str) -> Table:
@@ -147,6 +157,8 @@ def _contribution_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         *(Column(name, header, _share) for name, header in optional.items() if table[name].any()),
     ]
     yield _table(check, "What each estimate rests on.", table, columns)
+    for name, kind in {"studies": "study", "comparisons": "direct comparison"}.items():
+        yield _supplement(check, f"Each {kind}'s share of each estimate.", check.details[name].T, name)
 
 
 def _cinema_tables(fit: "Fit", check: Check) -> Iterator[Table]:

@@ -34,6 +34,12 @@ def test_an_interval_on_the_null_and_tied_ranks_are_not_changes(seed):
     assert not checked(fit, "leave_one_out").concern
 
 
+def test_a_conclusion_that_sits_on_the_null_is_called_fragile():
+    check = checked(fitted(contrasts(("B", "A", -0.5, 0.1), ("B", "A", 0.223, 0.1))), "leave_one_out")
+    assert "B vs A" in set(check.table["borderline"])
+    assert "fragile for B vs A" in check.sentence
+
+
 def test_a_disconnected_part_gets_no_estimate():
     check = checked(fitted(trials(["AB", "AB", "BC", "CD", "CD"]), "random"), "leave_one_out")
     assert check.converged
@@ -85,12 +91,10 @@ def test_an_adjusted_model_that_loses_its_last_direction_of_bias_is_unadjusted()
 def test_designs_and_weights_agree_with_pooling_by_hand(method):
     arms = contrasts(("B", "A", -0.1, 0.2, RCT), ("B", "A", -0.8, 0.2, NRS), ("C", "A", 0.5, 0.2, NRS))
     designs, weights = checked(fitted(arms, bias={"method": method}), "designs", "nrs_weight").values()
-    found = medians(designs, "B").rename(lambda name: name.removesuffix(": main"))
+    found = medians(designs, "B").rename(lambda name: name.removesuffix(" (main)"))
     assert len(found) == 5
     assert found["Randomised trials only"] == pytest.approx(-0.1, abs=0.04)
-    assert list(found[["All studies alike (naive)", "Non-randomised as a prior"]]) == pytest.approx(
-        [-0.45] * 2, abs=0.03
-    )
+    assert list(found[["Naive pooling", "Non-randomised as a prior"]]) == pytest.approx([-0.45] * 2, abs=0.03)
     curve = weights.table.query("treatment == 'B'")
     assert list(curve["median"]) == pytest.approx(
         list((-0.1 - 0.8 * curve["weight"]) / (1 + curve["weight"])), abs=0.04
