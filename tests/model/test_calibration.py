@@ -22,7 +22,7 @@ PRIORS = {
 }
 OPTIONS = {
     "plain": {},
-    "regression": {"regression": {"covariates": ["age"], "center": {"age": 50}}},
+    "regression": {"regression": {"covariates": ["age"], "center": {"age": 50}, "population": {"age": 50}}},
     "bias": {"bias": {"method": "adjust2"}},
 }
 BIASED = {"high rct": 10 / 11, "low rct": 1 / 11, "high nrs": 30 / 31, "unclear rct": 1 / 2}
