@@ -105,7 +105,7 @@ def test_a_dataframes_numbered_categories_stay_categories(tmp_path):
 
 
 def test_a_model_too_large_for_plain_jags_is_declared(mixed, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossnma_nb.engine.tuning.MOST_EXACT_LINES", 10)
+    monkeypatch.setattr("crossnma_nb.engine.planning.MOST_EXACT_LINES", 10)
     with zipfile.ZipFile(cn.write_handoff(mixed, tmp_path / "a.zip", **SMALL)) as archive:
         assert not [name for name in archive.namelist() if name.startswith("jags/")]
         assert b"There is no plain JAGS model here" in archive.read("README.txt")
