@@ -1,7 +1,15 @@
 """Fit a benchmark problem with crossnma_nb, on one core."""
 
+import re
+from dataclasses import replace
+from time import perf_counter
+
 import crossnma_nb as cn
 from benchmarks.networks import Problem
+from benchmarks.peers.measure import Draws, Run
+from crossnma_nb.checks.node_split import split_draws, split_refit, splittable
+from crossnma_nb.engine.workers import Control
+from crossnma_nb.results.estimation import estimate
 
 
 def analysis_of(problem: Problem, seed: int = 1) -> cn.Analysis:
@@ -12,7 +20,8 @@ def analysis_of(problem: Problem, seed: int = 1) -> cn.Analysis:
         regression |= {"integrate": True, "interaction": "common"}
     return cn.Analysis(
         data=problem.tables,
-        model={name: getattr(problem, name) for name in ("better", "reference", "effects")} | {"measure": "OR"},
+        model={name: getattr(problem, name) for name in ("better", "reference", "effects")}
+        | {"measure": "OR"},
         regression=regression,
         bias={"method": "naive"},
         baseline={"model": False},
@@ -25,3 +34,32 @@ def analysis_of(problem: Problem, seed: int = 1) -> cn.Analysis:
         },
         sampling={"min_ess": problem.target_ess, "seed": seed},
     )
+
+
+def _named_as_peers(fit: cn.Fit) -> Draws:
+    return {re.sub(r"^effect\[(.*)\]$", r"\1", name): draws for name, draws in fit.reported_draws().items()}
+
+
+def _split_draws(fit: cn.Fit, problem: Problem) -> Draws:
+    """What the check `node_split` samples, with its draws kept."""
+    draws = {}
+    for pair, studies in splittable(fit).items():
+        versus, treatment = sorted(pair, key=problem.treatments.index)
+        refit = split_refit(fit, (treatment, versus), studies)
+        found = estimate(
+            fit.full_network(), refit.spec, fit.settings, Control(executor=cn.InProcess()), refit.variant
+        )
+        parts = split_draws((treatment, versus), found)
+        draws |= {f"{part}[{treatment} vs {versus}]": parts[part] for part in ("direct", "indirect")}
+    return draws
+
+
+def run(problem: Problem, seed: int = 1) -> Run:
+    """Time the whole fit, from reading the tables to the last diagnostic. Imports are not timed."""
+    cn.example("cattle").fit(executor=cn.InProcess())
+    start = perf_counter()
+    fit = analysis_of(problem, seed).fit(executor=cn.InProcess())
+    draws = _split_draws(fit, problem) if problem.task == "node_split" else _named_as_peers(fit)
+    seconds = perf_counter() - start
+    # The fit has paid for its own diagnostics; these are the ones that every tool is measured by.
+    return replace(Run.diagnosed("crossnma_nb", cn.__version__, seconds, draws), seconds=seconds)

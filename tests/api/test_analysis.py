@@ -16,7 +16,9 @@ MODEL = {"measure": "OR", "better": "lower"}
 @pytest.mark.parametrize("name", cn.EXAMPLES)
 def test_an_analysis_survives_its_file(name, tmp_path):
     analysis = cn.example(name).with_options(priors={"effect": cn.Normal(0, 7)}, checks={"run": []})
-    assert cn.Analysis.from_toml(analysis.save(tmp_path / "deep" / "analysis.toml")).to_dict("/") == analysis.to_dict("/")
+    assert cn.Analysis.from_toml(analysis.save(tmp_path / "deep" / "analysis.toml")).to_dict(
+        "/"
+    ) == analysis.to_dict("/")
     assert analysis.to_dict()["priors"]["effect"] == "normal(0, 7)"
 
 
@@ -28,7 +30,13 @@ def test_every_mistake_in_a_file_is_named_with_its_remedy(tmp_path):
     )
     with pytest.raises(cn.InputError) as refused:
         cn.Analysis.from_toml(path)
-    for words in ("Did you mean 'OR'", "Did you mean 'effects'", "'better' is required", "halfnormal(sd)", "'sampling'"):
+    for words in (
+        "Did you mean 'OR'",
+        "Did you mean 'effects'",
+        "'better' is required",
+        "halfnormal(sd)",
+        "'sampling'",
+    ):
         assert words in str(refused.value)
 
 
@@ -77,10 +85,15 @@ def test_a_fit_saved_in_format_1_opens_whole(tmp_path):
     import json
 
     folder = Path(__file__).parent / "saved"
-    fit, expected = cn.load_fit(folder / "format_1.crossnma"), json.loads((folder / "format_1.json").read_text())
+    fit, expected = (
+        cn.load_fit(folder / "format_1.crossnma"),
+        json.loads((folder / "format_1.json").read_text()),
+    )
     found = fit.results()
     for key in ("effects", "parameters", "absolute"):
-        assert pd.DataFrame(found[key]).to_numpy() == pytest.approx(pd.DataFrame(expected[key]).to_numpy(), rel=1e-3)
+        assert pd.DataFrame(found[key]).to_numpy() == pytest.approx(
+            pd.DataFrame(expected[key]).to_numpy(), rel=1e-3
+        )
     for key in ("sucra", "fit", "bias_probability"):
         assert found[key] == pytest.approx(expected[key])
     assert (found["node_splits"], found["notes"]) == (expected["node_splits"], expected["notes"])

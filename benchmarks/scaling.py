@@ -1,0 +1,120 @@
+"""Wall time of every kind of model, as a user meets it: default options, warm workers, all cores.
+
+Run `python -m benchmarks.scaling [WORD ...]`. It prints a Markdown table.
+"""
+
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import psutil
+
+import crossnma_nb as cn
+from benchmarks.networks import Problem, simulate_participants, simulate_trials
+
+
+def _analysis(problem: Problem, measure: str = "OR", **tables: Any) -> cn.Analysis:
+    regression = {"covariates": problem.covariates} | tables.pop("regression", {})
+    model = {"measure": measure, "better": "lower", "reference": problem.reference}
+    return cn.Analysis(data=problem.tables, model=model, regression=regression, **tables)
+
+
+def _hundred(measure: str = "OR", **tables: Any) -> cn.Analysis:
+    """100 trials of 10 treatments, with the columns that any measure or method needs."""
+    problem, random = simulate_trials(100, 10, seed=2), np.random.default_rng(2)
+    arms = problem.tables["aggregate"]
+    number = arms["study"].factorize()[0]
+    arms = arms.assign(
+        rob=np.array(["low", "unclear", "high"])[number % 3], design=np.where(number % 7, "rct", "nrs")
+    )
+    if measure == "IRR":
+        arms = arms.assign(exposure=2.0 * arms["n"])
+    if measure in ("MD", "SMD"):
+        arms = arms.assign(mean=20 * arms["events"] / arms["n"], sd=random.uniform(8, 10, len(arms))).drop(
+            columns="events"
+        )
+    return _analysis(replace(problem, aggregate=arms), measure, **{"bias": {"method": "naive"}} | tables)
+
+
+def _people(count: int, covariates: int = 3, measure: str = "OR", **shape: Any) -> cn.Analysis:
+    problem, random = simulate_participants(count, covariates, seed=2, **shape), np.random.default_rng(2)
+    people = problem.tables["participants"]
+    if measure == "MD":
+        people = people.assign(outcome=people["outcome"] + random.normal(size=count))
+    if measure == "HR":
+        people = people.assign(time=random.weibull(1.3, count))
+    return _analysis(replace(problem, participants=people), measure)
+
+
+JOBS: dict[str, Callable[[], cn.Analysis]] = {
+    "20 trials, 3 treatments": lambda: _analysis(simulate_trials(20, 3, seed=2)),
+    "200 trials, 20 treatments": lambda: _analysis(simulate_trials(200, 20, seed=2)),
+    "2,000 trials, 100 treatments": lambda: _analysis(simulate_trials(2000, 100, seed=2)),
+    "60 trials, risk 0.4%": lambda: _analysis(simulate_trials(60, 5, event_rate=0.004, seed=2)),
+    "150 small trials, 100 treatments": lambda: _analysis(
+        simulate_trials(150, 100, arm_size=60, event_rate=0.15, seed=2)
+    ),
+    **{
+        f"100 trials, {measure}": lambda measure=measure: _hundred(measure)
+        for measure in cn.Model.choices("measure")
+    },
+    **{
+        f"100 trials, {', '.join(map(str, bias.values()))}": lambda bias=bias: _hundred(bias=bias)
+        for bias in (
+            {"method": "prior"},
+            {"method": "adjust1"},
+            {"method": "adjust1", "form": "both", "effect": "random"},
+            {"method": "adjust2"},
+            {"method": "adjust2", "weight": 0.3},
+        )
+    },
+    "100 trials, baseline risk": lambda: _hundred(
+        regression={"covariates": ["baseline_risk"], "interaction": "common"}
+    ),
+    "100 trials, exact likelihood": lambda: _hundred(sampling={"likelihood": "exact"}),
+    "10,000 participants, 3 covariates": lambda: _people(10_000),
+    "10,000 participants, 3 covariates, MD": lambda: _people(10_000, measure="MD"),
+    "10,000 participants, 3 covariates, event times": lambda: _people(10_000, measure="HR"),
+    "10,000 participants, 10 covariates": lambda: _people(10_000, 10),
+    "6,000 participants, 2 covariates, risk 1%": lambda: _people(6_000, 2, event_rate=0.01),
+    "100,000 participants, 3 covariates": lambda: _people(100_000),
+    "1,000,000 participants, no covariates": lambda: _people(1_000_000, 0),
+    "1,000,000 participants, 3 covariates": lambda: _people(1_000_000),
+}
+
+
+def _memory() -> int:
+    """Of this process and its workers, with shared pages counted once."""
+    me = psutil.Process()
+    return sum(process.memory_full_info().pss for process in (me, *me.children()))
+
+
+def measure(analysis: cn.Analysis) -> tuple[cn.Fit, float, int]:
+    """The fit, its seconds, and the peak of memory."""
+    done, peaks = threading.Event(), [_memory()]
+
+    def watch() -> None:
+        while not done.wait(0.25):
+            peaks.append(_memory())
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = perf_counter()
+    fit = analysis.fit(progress=False)
+    done.set()
+    return fit, perf_counter() - start, max(peaks)
+
+
+if __name__ == "__main__":
+    cn.example("cattle").fit(progress=False)
+    print("| Network and model | Seconds | Peak MiB | Converged |\n|---|--:|--:|---|")
+    for name, make in JOBS.items():
+        if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+            fit, seconds, peak = measure(make())
+            print(
+                f"| {name} | {seconds:.1f} | {peak >> 20:,} | {'yes' if fit.converged else 'no'} |",
+                flush=True,
+            )
