@@ -1,7 +1,7 @@
 """The controls above the results: comparator, scale, baseline risk and covariates."""
 
 from collections.abc import Callable
-from math import ceil, floor, log, log10
+from math import ceil, floor, isclose, log, log10
 from typing import Any
 
 import ipywidgets as w
@@ -18,13 +18,15 @@ from crossnma_nb.widgets.views import Choice
 def _slider(label: str, covariate: Covariate, value: float) -> w.FloatSlider:
     lowest, highest = min(covariate.lowest, value), max(covariate.highest, value)
     power = floor(log10((highest - lowest or covariate.sd or 1.0) / 20))
+    if not isclose(round(value, -power), value):  # a finer step, to start close to the value
+        power -= 1
     step = 10.0**power
     return w.FloatSlider(
-        value,
+        round(value, -power),  # the browser would snap it to a step, which would count as a move
         min=floor(lowest / step) * step,
         max=max(ceil(highest / step), floor(lowest / step) + 1) * step,
         step=step,
-        readout_format=f".{max(0, 1 - power)}f",
+        readout_format=f".{max(1, -power)}f",
         description=markup.label(label),
         description_allow_html=True,
     )
@@ -85,12 +87,14 @@ class Dials(w.Box):
                 value = given.get(name, columns[name].centre)
                 controls[name] = _slider(f"{prefix}mean {name}" if prefix else name, columns[name], value)
         for name, control in controls.items():
-            self.panel.on(styled(control, option), self._mover(option, name))
+            self.panel.on(styled(control, option), self._mover(option, name, control.value))
         return controls
 
-    def _mover(self, option: str, name: str) -> Callable[[Any], None]:
+    def _mover(self, option: str, name: str, start: Any) -> Callable[[Any], None]:
         def move(value: Any) -> None:
-            self.moved[option] = {k: v for k, v in (self.moved[option] | {name: value}).items() if v != ""}
+            self.moved[option] = {k: v for k, v in self.moved[option].items() if k != name}
+            if not (value == start if isinstance(value, str) else isclose(value, start, abs_tol=1e-12)):
+                self.moved[option][name] = value
             self.changed()
 
         return move

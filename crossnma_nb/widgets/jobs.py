@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import traitlets
@@ -21,6 +22,7 @@ def warm_up() -> None:
     def load() -> None:
         start_workers()
         array_stats()
+        import_module("scipy.stats")  # for the priors' densities
 
     threading.Thread(target=load, daemon=True).start()
 

@@ -96,7 +96,7 @@ def test_from_a_spreadsheet_to_a_report(user, tmp_path):
 
     before = user.download("effects.csv")
     user.find(".cn-at .noUi-base").click(position={"x": 1, "y": 1})
-    expect(user.find(".cn-view")).to_contain_text(re.compile(r"at age 4[01]\.0"))
+    expect(user.find(".cn-view")).to_contain_text(re.compile(r"at age 4[01]\.\d"))
     assert user.download("effects.csv") != before
     assert user.root.locator("mjx-container, .MathJax").count() == 0
 

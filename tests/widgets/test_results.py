@@ -1,5 +1,6 @@
 """The results, checks and exports: what is shown and downloaded is the fit's own."""
 
+import io
 import json
 
 import pandas as pd
@@ -8,7 +9,7 @@ from scipy.special import logit
 
 import crossnma_nb as cn
 from crossnma_nb.widgets import markup
-from tests.widgets.support import downloaded, page, run, table, text
+from tests.widgets.support import ARMS, downloaded, page, run, table, text
 
 
 def assert_same(shown, expected):
@@ -42,6 +43,20 @@ def test_the_controls_need_no_refit(showing):
     panel.png.click()
     assert downloaded(panel, "absolute.png").startswith(b"\x89PNG")
     assert not workbench.state.stale
+
+
+def test_a_slider_at_its_start_gives_the_fits_own_results(empty):
+    frame = pd.read_csv(io.StringIO(ARMS)).assign(age=[40.123] * 4 + [61.7] * 4)
+    empty.state.use("aggregate", frame)
+    empty.state.set("model", better="lower", effects="common")
+    empty.state.set("regression", covariates=("age",), interaction="common")
+    panel = run(empty)
+    slider = panel.dials.at["age"]
+    start = slider.value
+    assert start / slider.step == pytest.approx(round(start / slider.step))  # so a browser leaves it there
+    for value in (60, start):
+        slider.value = value
+    assert_same(table(panel, "effects"), empty.fit.effects())
 
 
 def test_one_slider_sets_the_baseline_risk_where_it_modifies_effects(ready):
