@@ -74,7 +74,7 @@ def effects(fit: Fit, choice: Choice) -> Iterator[Block]:
     table = table.assign(versus=versus, measure=name + where)  # a downloaded table has no caption
     yield Table("effects", caption, table, [*columns, Column("p_better", "Probability better", percent)])
     if fit.parameter_draws:
-        caption = "Heterogeneity (tau) and other parameters, on the link scale."
+        caption = "The other parameters, on the link scale."
         yield Table(
             "parameters", caption, fit.parameters(), [Column("parameter", "Parameter"), Interval(MEDIAN)]
         )
@@ -127,8 +127,8 @@ def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
     time = fit.spec.baseline.time
     caption = f"Each treatment's {kind}{f' by time {time:g}' if time else ''}{_where(fit, choice, True)}."
     table = fit.absolute(**keywords).reindex(fit.ranks(**choice.of()).index).assign(measure=caption)
-    yield Table("absolute", caption, table, [TREATMENT, Interval(MEDIAN)], _baseline_note(fit, choice))
     yield Figure("absolute", caption, fit.plot.absolute(**keywords), f"The density of each {kind}")
+    yield Table("absolute", caption, table, [TREATMENT, Interval(MEDIAN)], _baseline_note(fit, choice))
     if kind == "risk":
         names = {"nnt": "Number needed to treat", "best_case": "Best case", "worst_case": "Worst case"}
         yield Table(
