@@ -108,7 +108,8 @@ class Fit(Estimate):
         for check in self.checks.values():
             results |= check.results
             results["notes"] += check.notes
-        return results | {"versions": self.versions}
+        checks = {name: check.summary() for name, check in self.checks.items()}
+        return results | {"checks": checks, "versions": self.versions}
 
     def save_results(self, path: str | Path) -> Path:
         """Write `results` as JSON."""
