@@ -57,7 +57,7 @@ CASES = [
     case("multiplicative", bias=adjust(1, form="multiplicative")),
     case("multiplicative random", "MD", bias=adjust(1, form="multiplicative", effect="random")),
     case("both", "MD", effects="common", bias=adjust(1, form="both")),
-    case("both random", "MD", bias=adjust(1, form="both", effect="random"), quick=True),
+    case("both random", "MD", bias=adjust(1, form="both", effect="random")),
     case(
         "both with age", "MD", MIXED, regression=on("age", interaction="common"), bias=adjust(1, form="both")
     ),

@@ -70,6 +70,7 @@ def test_covariates_that_move_together():
     }
 
 
+@pytest.mark.validation
 def test_baseline_risk_needs_two_studies_of_a_treatment():
     found = unidentified(trials(*LONE_C), covariates=["baseline_risk"], interaction="independent")
     assert "between[baseline_risk, C]" in found
