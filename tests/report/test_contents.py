@@ -135,7 +135,10 @@ MODELS = [
             (
                 binary().assign(age_sd=5),
                 "OR",
-                {"regression": {"covariates": ["age"], "integrate": True}},
+                {
+                    "regression": {"covariates": ["age"], "integrate": True, "points": 8},
+                    "sampling": {"max_draws": 50},
+                },
                 "copula",
             ),
             (
