@@ -98,7 +98,7 @@ def in_browser(analysis: cn.Analysis, folder: Path) -> Timings:
     with serving("app", folder, folder / "home") as address, chromium() as page:
         user, numbers, ages = User(page, address), iter(range(1, 99)), cycle(["45", "55"])
         user.go_to("Save, open")
-        user.type(".widget-text input[list]", "timed.toml")
+        user.type("input[placeholder*='one to open']", "timed.toml")
         expect(user.status).to_contain_text("Ready")
         button, readout = user.find(".cn-run"), user.find(".cn-at .widget-readout")
         run()
