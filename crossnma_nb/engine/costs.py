@@ -10,7 +10,7 @@ MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
 
 def has_levels(design: Design) -> bool:
-    return any(study.level is not None for study in design.studies)
+    return design.studies[0].level is not None
 
 
 def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:

@@ -85,8 +85,9 @@ def write_program(
         **(_bias_data(design.bias, design.width) if design.bias else {}),
         **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
     }
-    levels = [design.width if study.level is None else study.level for study in design.studies]
+    levels = [study.level for study in design.studies if study.level is not None]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
+    data |= _ragged("level_slope", as_matrix([study.level_slope for study in design.studies], design.width))
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
     data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
 

@@ -97,11 +97,12 @@ class Stack:
         sites = self.sites
         moves = np.abs(sites.matrix @ self.arm_shifts.swapaxes(1, 2))
         in_arm = moves > 1e-6 * moves.max(axis=(1, 2), keepdims=True)
-        lost = sites.precision * (1 - np.where(in_arm, kept[:, None], 1).min(axis=2))
+        share = np.where(in_arm, kept[:, None], 1).min(axis=2)
         eta = np.matvec(sites.matrix, mean) + sites.offset
-        return self._with_sites(
-            replace(sites, precision=sites.precision - lost, shift=sites.shift - lost * eta), mean
-        )
+        # With almost no curvature left, the Monte Carlo error in the slope would carry the summary far away.
+        slope = (sites.shift - sites.precision * eta) * np.minimum(1, 10 * share)
+        precision = share * sites.precision
+        return self._with_sites(replace(sites, precision=precision, shift=slope + precision * eta), mean)
 
     def _with_sites(self, sites: Sites, centre: Array) -> Self:
         summary = summarise(*sites.quadratic(), centre, self.free_mean, self.free_precision, self.loadings)

@@ -217,6 +217,7 @@ class _Builder:
             arm_shifts=arm_shifts(coefficients),
             hidden_parameters=likelihood.hidden_parameters,
             level=next(iter(level)) if level else None,
+            level_slope=self._mean_level_slope(arms["treatment"]),
             keep_draws=label in self.knots or bool(self.copula and likelihood.intercepts),
         )
 
@@ -260,7 +261,12 @@ class _Builder:
         treatments = arms["treatment"]
         first, *others = (self._against_reference(label, arms, arm, mean) for arm in range(len(treatments)))
         if level:  # a study without the reference keeps it as an empty arm, which its first arm differs from
-            links: Links = {**first, "plain": first["plain"] | level}
+            apart = combine((1, first["level"]), (-1, self._mean_level_slope(treatments)))
+            links: Links = {
+                **first,
+                "plain": first["plain"] | level,
+                "level": apart if any(other["level"] != first["level"] for other in others) else {},
+            }
             yield "intercept[0]", None, links, treatments[0] != self.settings.reference
         else:
             yield from (
@@ -291,6 +297,21 @@ class _Builder:
                     (covariate.sd, slopes[treatments[arm]]), (-covariate.sd, slopes[treatments[0]])
                 )
                 yield f"slope_contrast[{covariate.name}, {arm}]", None, {"plain": contrast}, False
+
+    def _mean_level_slope(self, treatments: np.ndarray) -> Combination:
+        """For a study without the reference: its arms' mean slope on the baseline level, where that matters.
+
+        Such a study's prior is on its own arms' level, from which the reference's follows. A vague prior on the
+        reference's level itself would pull the slope towards -1, the more the more such studies there are.
+        """
+        if self.level is None or treatments[0] == self.settings.reference:
+            return {}
+        slopes = [self.parameters.between[BASELINE_RISK][name] for name in treatments]
+        return (
+            {}
+            if all(slope == slopes[0] for slope in slopes)
+            else combine(*((1 / len(slopes), slope) for slope in slopes))
+        )
 
     def _against_reference(self, label: str, arms: Columns, arm: int, mean: Array) -> Links:
         """An arm's expected difference from the reference, at the study's mean covariates."""

@@ -138,6 +138,7 @@ class Study:
     arm_shifts: Array  # (arms, coefficients): what raises one arm's level alone
     hidden_parameters: float = 0.0  # those integrated out of the likelihood, which pD must count
     level: int | None = None  # the position in theta of its baseline level, under baseline-risk regression
+    level_slope: Combination = field(default_factory=dict)  # theta holds its level times 1 + this slope
     keep_draws: bool = False
 
 

@@ -8,7 +8,7 @@ from scipy.special import digamma
 
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Rows
-from crossnma_nb.model.families import CLOGLOG, NORMAL, POISSON, Array, Family
+from crossnma_nb.model.families import CLOGLOG, LOG, NORMAL, POISSON, Array, Family
 
 Columns = dict[str, np.ndarray]
 
@@ -45,7 +45,10 @@ def arm_events(family: Family, arms: Columns) -> Array:
     if family is NORMAL:
         return np.full(len(arms["level"]), np.inf)
     events = arms["events"]
-    return events if family is POISSON else np.minimum(events, arms["n"] - events)
+    if family is POISSON:
+        return events
+    # Under the log link, an arm with only events is held by the wall at a risk of 1, and has no flat tail.
+    return np.minimum(events, np.maximum(arms["n"] - events, family is LOG))
 
 
 def from_contrasts(arms: Columns) -> Likelihood:

@@ -147,5 +147,11 @@ def network_problems(network: Network, spec: Specification) -> Iterator[str]:
             "Baseline-risk regression needs one baseline level per study, which contrasts and event times do "
             f"not give: {listed(formats.index[has_no_level])}. Give their arms, or exclude them."
         )
+    is_curved = regression.integrate and MEASURES[network.measure].is_ratio and (formats == "arms").any()
+    if is_curved and spec.priors.slope is None and not (formats == "participants").any():
+        yield (
+            "Integration needs the covariates' prognostic slopes, and aggregate data alone cannot give them: the "
+            "effects would be set by a vague prior. Add participant data, or an informative priors.slope."
+        )
     if regression.integrate and regression.prognostic_pooling == "independent" and (formats == "arms").any():
         yield "Aggregate studies cannot identify their own prognostic slopes. Use 'common' or 'exchangeable'."

@@ -28,7 +28,10 @@ BETAS = {"high rct": (10, 1), "low rct": (1, 10), "high nrs": (30, 1), "low nrs"
 CORE = """
 d[1] <- 0
 for (k in 2:3) { d[k] ~ dnorm(-0.2, 1) }
-for (j in 1:J) { u[j] ~ dnorm(-0.5, 0.25) }
+for (j in 1:J) {
+  v[j] ~ dnorm(-0.5, 0.25)
+  u[j] <- -0.5 + (v[j] + 0.5) / (1 %(implied)s)
+}
 for (a in 1:A) {
   e[a] ~ dnorm(0, 2)
   delta[a] <- d[t[a]] - d[t[b[a]]] + tau * inflation[s[a]] * (e[a] - e[b[a]])
@@ -115,7 +118,7 @@ class Plain:
             self.names |= {f"{kind}[{column}, {label}]": (node, k) for k, label in shown}
 
     def covariate_terms(self):
-        options, rows, terms = self.regression, self.rows, {"between": "", "within": ""}
+        options, rows, terms = self.regression, self.rows, {"between": "", "within": "", "implied": ""}
         within, split = options.get("interaction", "exchangeable"), options.get("split", True)
         between = options.get("between_interaction", within)
         columns = [c for name in options.get("covariates", ()) for c in CENTRES if c.split("=")[0] == name]
@@ -123,7 +126,10 @@ class Plain:
             self.slopes(f"B{c}", "between" if split else "interaction", column, between, "BC", 2)
             mean = "u" if column == "baseline_risk" else f"m{c}"
             terms["between"] += f" + (B{c}[t[a]] - B{c}[t[b[a]]]) * ({mean}[s[a]] - ({CENTRES[column]}))"
-            if column == "baseline_risk":
+            if column == "baseline_risk":  # without the reference, u follows from the study's own level
+                arms = rows.groupby(["study", "treatment"]).size().unstack().notna()
+                self.data["own"] = arms.div(arms.sum(axis=1), axis=0).mul(~arms["A"], axis=0).to_numpy()
+                terms["implied"] = f"+ inprod(own[j, ], B{c})"
                 continue
             means = (rows[column] * rows["n"]).groupby(rows["study"]).sum() / rows.groupby("study")["n"].sum()
             self.data[mean] = means.to_numpy()
@@ -180,7 +186,7 @@ class Plain:
         """Sets `draws`, by the product's names, and `biased`, `deviance` and `plugged_in`."""
         code = "model {\n" + "\n".join(self.code) + "\n}"
         words = set(re.findall(r"\w+", code))
-        start = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": 7, "u": np.full(len(self.studies), -1.5)}
+        start = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": 7, "v": np.full(len(self.studies), -1.5)}
         data = {name: np.asarray(values, float) for name, values in self.data.items() if name in words}
         model = pyjags.Model(code, data=data, init=start, chains=1, adapt=1000, progress_bar=False)
         nodes = {node for node, _ in self.names.values()} | {"R", "mu"} | ({"precision"} & words)

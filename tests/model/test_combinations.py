@@ -45,6 +45,8 @@ def is_valid(measure, formats, effects, covariates, levels, prognostic, bias, **
         "age" not in covariates or (prognostic == "independent" and "a" in formats)
     ):
         return False
+    if levels == "integrated" and formats == "aaaaaaaa" and measure not in ("MD", "SMD"):
+        return False  # without an informative prior on the slopes
     return not (bias["method"].startswith("adjust") and "weight" in bias and effects == "common")
 
 

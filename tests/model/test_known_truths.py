@@ -165,3 +165,21 @@ def test_the_bias_covariates_origin_does_not_matter():
     years, since = (fit(arms.assign(year=arms["year"] - origin), "MD", bias=bias) for origin in (0, 2000))
     assert_same(years.reported_draws(), since.reported_draws())
     assert years.studies["bias_probability"].between(0.02, 0.98).any()
+
+
+@pytest.mark.parametrize("interaction", ["common", "exchangeable"])
+def test_studies_without_the_reference_do_not_pull_the_baseline_risk_slope(interaction):
+    """The true slope is 0, and 30 of the 40 studies have no reference arm."""
+    rng = np.random.default_rng(1)
+    pairs, levels = ["AB", "AC"] * 5 + ["BC"] * 30, rng.normal(0, 1, 40)
+    rows = [
+        (j, arm, levels[j] - 0.3 * "ABC".index(arm) + rng.normal(0, 0.2), 0.2)
+        for j in range(40)
+        for arm in pairs[j]
+    ]
+    arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"])
+    regression = {"covariates": ["baseline_risk"], "split": False, "interaction": interaction}
+    found = fit(arms, "MD", model=COMMON, regression=regression)
+    slope = found.parameters().loc["interaction[baseline_risk" + ("]" if interaction == "common" else ", B]")]
+    assert found.converged
+    assert slope["lower"] < 0 < slope["upper"] and slope["sd"] < 0.2

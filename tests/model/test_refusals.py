@@ -64,7 +64,13 @@ REFUSALS = [
         "not a trait of participants", regression={"covariates": ["age", "baseline_risk"], "integrate": True}
     ),
     refusal("their own prognostic slopes", regression=AGE | {"integrate": True, "prognostic": "independent"}),
-    refusal("age_sd", ARMS.drop(columns="age_sd"), regression=AGE | {"integrate": True}),
+    refusal(
+        "age_sd",
+        ARMS.drop(columns="age_sd"),
+        regression=AGE | {"integrate": True},
+        priors={"slope": "normal(0, 0.1)"},
+    ),
+    refusal("aggregate data alone cannot give them", regression=AGE | {"integrate": True}),
     refusal("which SMD lacks", evidence("SMD"), regression=RISK),
     refusal("one baseline level per study", evidence("OR", "caaaaaaa"), regression=RISK),
     refusal("needs nrs_covariates = false", regression=RISK, bias={"method": "prior"}),

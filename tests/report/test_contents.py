@@ -137,6 +137,7 @@ MODELS = [
                 "OR",
                 {
                     "regression": {"covariates": ["age"], "integrate": True, "points": 8},
+                    "priors": {"slope": "normal(0, 0.05)"},
                     "sampling": {"max_draws": 50},
                 },
                 "copula",
