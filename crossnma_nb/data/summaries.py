@@ -102,7 +102,7 @@ def describe(network: Network) -> str:
             f"forming {counted(loops, 'independent loop') if loops else 'no loop'}."
         )
     if multi_arm := int((arms["study"].value_counts() > 2).sum()):
-        sentences.append(f"{counted(multi_arm, 'study has', 'studies have')} more than two arms.")
+        sentences.append(f"There are more than two arms in {counted(multi_arm, 'study', 'studies')}.")
     design, form = _shares(studies["design"], _DESIGN_VERBS), _shares(studies["format"], _FORMAT_VERBS)
     last = f"Of the studies, {design}; {form}." if len(studies) > 1 else f"The study {design} and {form}."
     return " ".join([*sentences, last])

@@ -9,6 +9,8 @@ from scipy.special import ndtri
 from crossnma_nb.model.families import Array
 
 RHAT_LIMIT = 1.01
+PARETO_LIMIT = 0.7
+SAFE_EFFICIENCY, LOWEST_EFFICIENCY = 0.8, 0.02
 
 
 @cache
@@ -51,3 +53,8 @@ def pareto_k(weights: Array) -> float | None:
         return None
     shape = float(array_stats().pareto_khat(weights, r_eff=1, tail="right"))
     return shape if np.isfinite(shape) else None
+
+
+def weights_are_reliable(efficiency: float, tail: float | None) -> bool:
+    """Pareto k has no scale, so it counts only where the weights vary enough to matter."""
+    return efficiency >= SAFE_EFFICIENCY or (efficiency >= LOWEST_EFFICIENCY and (tail or 0) <= PARETO_LIMIT)

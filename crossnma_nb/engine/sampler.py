@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossnma_nb.engine.chains import Means, Stretch, joined, merged, run_stretch
 from crossnma_nb.engine.correction import efficiency, normalised, resample
-from crossnma_nb.engine.diagnostics import RHAT_LIMIT, pareto_k, rhat_and_ess
+from crossnma_nb.engine.diagnostics import RHAT_LIMIT, pareto_k, rhat_and_ess, weights_are_reliable
 from crossnma_nb.engine.planning import Plan, make_plan
 from crossnma_nb.engine.workers import Control, Progress, gather
 from crossnma_nb.model.design import Design
@@ -74,11 +74,6 @@ def sample(
         if result.record.weights_reliable:
             break
     return result
-
-
-def weights_are_reliable(share: float, tail: float | None) -> bool:
-    """Pareto k has no scale, so it counts only where the weights vary enough to matter."""
-    return share >= 0.02 and (share >= 0.8 or tail is None or tail <= 0.7)
 
 
 class _Run:

@@ -51,7 +51,8 @@ METHODS: dict[str, Text] = {
 
 CAPTIONS: dict[str, Text] = {
     "model_fit": "Effects under the common-effect and random-effects models.",
-    "outliers": "How well each study fits. Leverage and deviance are averages over an aggregate study's data points.",
+    "outliers": "How far each study lies from what the others predict; and aggregate studies' leverage against their "
+    "deviance, averaged over their data points.",
     "node_split": "Direct, indirect and network estimates, as medians with 95% intervals.",
     "unrelated_means": "Each study's residual deviance with and without consistency.",
     "back_calculation": "Direct, back-calculated indirect, and network estimates, with 95% intervals.",

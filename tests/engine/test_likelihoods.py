@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 from crossnma_nb.engine import pilot, stacks
-from crossnma_nb.engine.sampler import weights_are_reliable
+from crossnma_nb.engine.diagnostics import weights_are_reliable
 from tests.engine.networks import assert_same_posterior, fit, trials
 
 NETWORKS = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from crossnma_nb.engine.diagnostics import LOWEST_EFFICIENCY, PARETO_LIMIT, SAFE_EFFICIENCY
 from crossnma_nb.formatting import count, number, percent
 from crossnma_nb.report.document import Block, Column, Figure, Paragraph, Section, Table
 from crossnma_nb.report.sections.outcome import Outcome
@@ -72,6 +73,7 @@ def _weights(outcome: Outcome) -> Iterator[Block]:
         yield Paragraph(
             f"The weights that restore the exact likelihood had an efficiency of {percent(record.weight_efficiency)} "
             f"and a Pareto k of {number(record.pareto_k, 2)}, and were {'' if record.weights_reliable else 'not '}"
-            "judged reliable. That takes an efficiency of at least 80%, or of at least 20% with k at most 0.7."
+            f"judged reliable. That takes an efficiency of at least {percent(SAFE_EFFICIENCY)}, or of at least "
+            f"{percent(LOWEST_EFFICIENCY)} with k at most {PARETO_LIMIT}."
         )
         yield Figure("weights", "The importance weights.", fit.plot.weights(), "A histogram of the weights.")
