@@ -94,7 +94,9 @@ class _Run:
         while True:
             goal = min(goal, sampling.max_draws)
             # A long run reports less often, since each report reads every draw so far.
-            longest = int(np.clip(self.count // 4, stretch, 8 * stretch))
+            longest = int(np.clip(self.count // 4, stretch, 4 * stretch))
+            if not self.count and goal > 3 * stretch:  # show early that a long run is alive
+                longest = max(50, stretch // 3)
             self._extend(ceil((goal - self.count) / ceil((goal - self.count) / longest)), attempt)
             result = self._assess()
             record = result.record
