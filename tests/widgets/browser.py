@@ -26,11 +26,11 @@ expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
-def serving(command, folder, home, *options):
+def serving(command, folder, home, *options, python=sys.executable):
     """The address that the command prints, with its token. `home` stands in for the user's Jupyter folders."""
     home.mkdir(parents=True, exist_ok=True)
     folders = {f"JUPYTER_{name}_DIR": str(home / name.lower()) for name in ("CONFIG", "DATA", "RUNTIME")}
-    program = [sys.executable, "-c", "from crossnma_nb.cli import main; main()"]
+    program = [python, "-c", "from crossnma_nb.cli import main; main()"]
     log = home / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
