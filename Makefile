@@ -5,10 +5,12 @@ export UV_COMPILE_BYTECODE := 1
 BIN := .venv/bin
 INSTALL := env uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 
-.PHONY: demo lab test lint validate
+.PHONY: demo install lab test lint validate
 
 demo: .venv/.core
 	$(BIN)/crossnma-nb demo --out demo
+
+install: .venv/.all
 
 lab: .venv/.all
 	$(BIN)/crossnma-nb lab

@@ -39,6 +39,14 @@ def refuse(problems: Iterable[str]) -> None:
         raise InputError(found)
 
 
+def needs_extra(job: str, package: object, extra: str) -> str:
+    """The message for an optional package that is not installed."""
+    return (
+        f"{job} needs {package}, from the '{extra}' extra. In the project's folder, run `make install`, "
+        f"or `pip install '.[{extra}]'` in your own environment."
+    )
+
+
 def suggestion(given: object, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid word, or lists them all."""
     by_folded = {word.casefold(): word for word in valid}

@@ -77,5 +77,5 @@ def test_the_workbench_opens_and_fits(source, wheel, tmp_path):
         folder.mkdir()
         with serving(command, folder, tmp_path / f"{command}-home", python=python) as url, chromium() as page:
             user = User(page, url)
-            user.find(".cn-example select").first.select_option(index=2)
+            user.press("Cattle")
             user.run(1)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from crossnma_nb.cli.app import app
-from crossnma_nb.errors import CrossnmaError
+from crossnma_nb.errors import CrossnmaError, needs_extra
 
 Folder = Annotated[
     Path, typer.Option(exists=True, file_okay=False, help="Where data are looked for and results are kept.")
@@ -18,9 +18,7 @@ Browser = Annotated[bool, typer.Option(help="Whether to open a browser.")]
 
 def _require(module: str, name: str) -> None:
     if find_spec(module) is None:
-        raise CrossnmaError(
-            f"This command needs {name}, from the 'lab' extra: pip install 'crossnma-nb[lab]'"
-        )
+        raise CrossnmaError(needs_extra("This command", name, "lab"))
 
 
 @app.command("lab")

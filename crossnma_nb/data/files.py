@@ -26,7 +26,7 @@ from crossnma_nb.data.roles import roles_named
 from crossnma_nb.data.settings import Data, Kind
 from crossnma_nb.data.table import HEADER_SEARCH_ROWS, Table, find_header, headed
 from crossnma_nb.data.text_files import read_text
-from crossnma_nb.errors import InputError, suggestion
+from crossnma_nb.errors import InputError, needs_extra, suggestion
 
 _STATISTICAL = {
     ".dta": "dta",
@@ -132,9 +132,7 @@ def _optional(module: str, path: Path) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise InputError(
-            f"Reading {path.name} needs the `formats` extra: pip install 'crossnma-nb[formats]'."
-        ) from None
+        raise InputError(needs_extra(f"Reading {path.name}", module, "formats")) from None
 
 
 def _from_frame(frame: pd.DataFrame, value_labels: Mapping[str, Any] | None = None) -> Table:

@@ -15,7 +15,7 @@ import pandas as pd
 from crossnma_nb.data import LIMITS
 from crossnma_nb.engine.costs import MOST_EXACT_LINES
 from crossnma_nb.engine.workers import Control, Progress
-from crossnma_nb.errors import Cancelled, CrossnmaError, InputError
+from crossnma_nb.errors import Cancelled, CrossnmaError, InputError, needs_extra
 from crossnma_nb.fit import Fit, controlled
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.data_files import DataFile, stage_data
@@ -105,9 +105,7 @@ def _notebook_runner() -> Callable[[Path, Sequence[str], str], bytes]:
     try:
         from crossnma_nb.handoff.notebook import executed_notebook
     except ModuleNotFoundError as error:
-        raise CrossnmaError(
-            f"An archive's notebook needs {error.name}, from the 'handoff' extra: pip install 'crossnma-nb[handoff]'"
-        ) from error
+        raise CrossnmaError(needs_extra("An archive's notebook", error.name, "handoff")) from error
     return executed_notebook
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from crossnma_nb.errors import CrossnmaError, InputError, suggestion
+from crossnma_nb.errors import CrossnmaError, InputError, needs_extra, suggestion
 from crossnma_nb.report.document import Document
 from crossnma_nb.report.html import to_html
 from crossnma_nb.report.pdf import to_pdf
@@ -56,6 +56,4 @@ def _office(program: str, package: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise CrossnmaError(
-            f"{program} files need {package}, from the 'office' extra: pip install 'crossnma-nb[office]'"
-        ) from error
+        raise CrossnmaError(needs_extra(f"Writing for {program}", package, "office")) from error

@@ -78,7 +78,7 @@ def test_labelled_codes_are_names_and_categories(files, tmp_path):
 
 def test_a_missing_reader_names_the_extra(files, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    assert "crossnma-nb[formats]" in files.refusal(files.write(b"", ".dta"))
+    assert ".[formats]" in files.refusal(files.write(b"", ".dta"))
 
 
 def test_sheets_are_chosen_not_guessed(files, tmp_path):

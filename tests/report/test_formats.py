@@ -199,7 +199,7 @@ def test_mistaken_settings_are_named(tmp_path):
 def test_a_missing_office_library_names_the_extra(monkeypatch, format, library, module):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"crossnma_nb.report.{module}", raising=False)
-    with pytest.raises(CrossnmaError, match=re.escape("crossnma-nb[office]")):
+    with pytest.raises(CrossnmaError, match=re.escape(".[office]")):
         render(Document("", []), format)
 
 

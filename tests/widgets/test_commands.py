@@ -14,4 +14,4 @@ def test_the_missing_extra_is_named(command, module, monkeypatch, capsys):
     with pytest.raises(SystemExit) as stopped:
         main()
     assert stopped.value.code == 1
-    assert "crossnma-nb[lab]" in capsys.readouterr().err
+    assert ".[lab]" in capsys.readouterr().err
