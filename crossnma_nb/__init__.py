@@ -25,6 +25,7 @@ _HOMES = {
     "model.options": ("Baseline", "Bias", "Model", "Priors", "Regression", "Sampling"),
     "report.options": ("Report",),
     "report.writing": ("write_report",),
+    "results.options": ("Survival", "Target"),
     "widgets": ("Workbench",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

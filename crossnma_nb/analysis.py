@@ -34,9 +34,24 @@ from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher
 from crossnma_nb.report.options import Report
 from crossnma_nb.results.estimation import estimate
+from crossnma_nb.results.options import Survival, Target
+from crossnma_nb.results.participant_summaries import summarise_participants
 from crossnma_nb.results.storage import unpack
+from crossnma_nb.results.targets import check_options
 
-TABLES = ("data", "model", "regression", "bias", "baseline", "priors", "sampling", "checks", "report")
+TABLES = (
+    "data",
+    "model",
+    "regression",
+    "bias",
+    "baseline",
+    "target",
+    "survival",
+    "priors",
+    "sampling",
+    "checks",
+    "report",
+)
 PATHS = {"data": ("aggregate", "participants"), "report": ("logo", "templates")}
 
 
@@ -50,6 +65,8 @@ class Analysis(Specification):
 
     title: str = Field("", description="The title of the analysis and of its report.")
     data: Data
+    target: Target = Field(default_factory=Target)
+    survival: Survival = Field(default_factory=Survival)
     checks: Checks = Field(default_factory=Checks)
     report: Report = Field(default_factory=Report)
 
@@ -128,7 +145,9 @@ class Analysis(Specification):
             network = read_network(self.data, self.model.measure, self.columns)
         except InputError as error:
             raise InputError([*error.problems, *option_problems(self)]) from None
-        return prepare(network, self)
+        network, settings = prepare(network, self)
+        check_options(self.target, self.survival, network, self, settings)
+        return network, settings
 
     def network(self) -> Network:
         """The studies to analyse. Raises `InputError` with every problem that would stop a fit."""
@@ -166,6 +185,7 @@ class Analysis(Specification):
             checks={},
             versions=_versions() | {"JAGS": found.sampling.jags_version},
             created=date.today().isoformat(),
+            participant_summaries=summarise_participants(found, network),
             fitted_data=network,
         )
         if self.checks.run:

@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.running import run_checks
@@ -15,10 +18,14 @@ from crossnma_nb.data import Network
 from crossnma_nb.engine.workers import Control
 from crossnma_nb.errors import InputError
 from crossnma_nb.formatting import interval
+from crossnma_nb.model.options import Baseline
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, watching
 from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.options import Target
+from crossnma_nb.results.populations import Populations, populations
 from crossnma_nb.results.storage import pack
+from crossnma_nb.results.survival import SurvivalResults
 from crossnma_nb.templating import environment
 
 if TYPE_CHECKING:
@@ -44,12 +51,15 @@ class Fit(Estimate):
         The checks run so far, by name. They are saved with the fit.
     versions
         Of the software that made it.
+    participant_summaries
+        For populations and survival: small tables that stand in for the participants' rows.
     """
 
     analysis: "Analysis"
     checks: dict[str, Check]
     versions: dict[str, str]
     created: str  # an ISO date
+    participant_summaries: dict[str, pd.DataFrame] = field(default_factory=dict)
     fitted_data: Network | None = None  # with its participants, so never saved
 
     @property
@@ -58,6 +68,48 @@ class Fit(Estimate):
         from crossnma_nb.plots.of_fit import FitPlots  # matplotlib is slow to import
 
         return FitPlots(self)
+
+    def populations(
+        self,
+        of: str | Sequence[str] | Target | pd.DataFrame | None = None,
+        *,
+        baseline: str | Baseline | None = None,
+    ) -> Populations:
+        """An integrated fit's effects, ranks and absolute outcomes in whole populations.
+
+        Parameters
+        ----------
+        of
+            A study or several; a `Target`; or a row for each person of a target, which reaches no output.
+            By default the analysis's target, if it has one, and every study.
+        baseline
+            For a target: the study whose baseline it takes, or its own average outcome under the reference.
+        """
+        return self._usual_populations if of is None and baseline is None else self._populations(of, baseline)
+
+    @cached_property
+    def _usual_populations(self) -> Populations:
+        return self._populations(None, None)
+
+    def _populations(self, of: Any, baseline: str | Baseline | None) -> Populations:
+        people = self.participant_summaries.get("covariates", pd.DataFrame())
+        if of is None:
+            target = self.analysis.target
+            return populations(self, people, None, None if target == Target() else target, baseline)
+        if isinstance(of, Target | pd.DataFrame | dict):
+            return populations(self, people, [], Target(**of) if isinstance(of, dict) else of, baseline)
+        studies = [of] if isinstance(of, str | int) else of
+        return populations(self, people, [str(name) for name in studies], None, baseline)
+
+    def survival(self, times: Sequence[float] | float | None = None, **options: Any) -> SurvivalResults:
+        """Survival at chosen times, its restricted mean, and curves, from participants' event times.
+
+        `times`, `horizon` and `extrapolate` replace the analysis's options of `Survival`.
+        """
+        if not self.knots:
+            raise InputError("Survival needs a study in the main model with participants' times and status.")
+        changes = options if times is None else {**options, "times": times}
+        return SurvivalResults(self, self.participant_summaries, self.analysis.survival.replace(**changes))
 
     def full_network(self) -> Network:
         """The studies analysed with their participants, for a refit. A reopened fit reads its files again."""
@@ -105,6 +157,11 @@ class Fit(Estimate):
     def results(self) -> dict[str, Any]:
         """What results.json holds, with the checks run so far."""
         results = super().results()
+        parts: dict[str, Populations | SurvivalResults] = {"survival": self.survival()} if self.knots else {}
+        parts |= {"populations": self.populations()} if self.copula else {}
+        for name, part in parts.items():
+            results[name] = part.results()
+            results["notes"] += part.notes
         for check in self.checks.values():
             results |= check.results
             results["notes"] += check.notes
@@ -119,7 +176,7 @@ class Fit(Estimate):
 
     def save(self, path: str | Path) -> Path:
         """Write the fit, for `load_fit` to reopen without a refit. It holds no participant rows."""
-        content = {field.name: getattr(self, field.name) for field in fields(self)}
+        content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         del content["spec"], content["fitted_data"]
         return write_atomically(path, pack(content | {"analysis": self.analysis.to_dict(Path(path).parent)}))
 

@@ -10,6 +10,8 @@ from crossnma_nb.checks import (
     contributions,
     designs,
     funnel,
+    hazards,
+    integration,
     model_fit,
     node_split,
     outliers,
@@ -46,6 +48,16 @@ CHECKS = {
     ),
     "unrelated_means": Entry("Unrelated mean effects", unrelated_means.conclude, unrelated_means.refits),
     "back_calculation": Entry("Back-calculation", back_calculation.conclude, back_calculation.refits),
+    "proportional_hazards": Entry("Proportional hazards", hazards.conclude, applies=hazards.applies),
+    "integration_points": Entry(
+        "Integration points", integration.conclude_points, applies=integration.is_approximate
+    ),
+    "mean_covariates": Entry(
+        "Integration against mean covariates",
+        integration.conclude_means,
+        integration.mean_refits,
+        integration.integrates,
+    ),
     "designs": Entry(
         "Designs side by side",
         designs.conclude_methods,

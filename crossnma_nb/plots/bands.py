@@ -67,7 +67,7 @@ def curves(
 
 
 def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
-    """Draw observed survival as steps under the fitted curves, in a panel for each study.
+    """Draw observed survival as dots on the fitted curves, in a panel for each study.
 
     Both tables have columns study, treatment, time and survival; `fitted` also has lower and upper.
     """
@@ -91,7 +91,7 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
                     panel.left + 8, y, wrap(name, panel.right - panel.left - 4, 6.5, lines=1), size=6.5
                 )
     keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
-    keys += [Key("Observed", MUTED), Key("Fitted, with its interval", MUTED, "dashed")]
+    keys += [Key("Kaplan-Meier", MUTED, "o"), Key("Fitted, with its interval", MUTED)]
     return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
 
 
@@ -107,7 +107,7 @@ def survival_pages(observed: pd.DataFrame, fitted: pd.DataFrame) -> list[Figure]
 def _arm(panel: Panel, observed: pd.DataFrame, fitted: pd.DataFrame, colour: str) -> None:
     if len(fitted):
         panel.band(fitted["time"], fitted["lower"], fitted["upper"], colour, 0.15)
-        panel.line(fitted["time"], fitted["survival"], colour, 1, dashed=True)
+        panel.line(fitted["time"], fitted["survival"], colour, 1)
     if len(observed):
-        times, shares = np.r_[0, observed["time"]], np.r_[1, observed["survival"]]
-        panel.line(times.repeat(2)[1:], shares.repeat(2)[:-1], colour, 0.8)
+        # Steps on a coarse grid would lie above the true curve, and look like a poor fit.
+        panel.sheet.dots(panel.across(observed["time"]), panel.down(observed["survival"]), colour, 3.5)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crossnma_nb.checks.comparison import Comparison
     from crossnma_nb.fit import Fit
 
+MOST_ARMS = 12  # of those with the largest integration errors
 MOST_SHOWN = 3  # of the refits that leave out a study, for each estimate
 
 
@@ -133,12 +134,37 @@ def _cinema(fit: "Fit", check: Check, pages: bool) -> Any:
     return ratings_pages(table) if pages else ratings(table)
 
 
+def _periods(fit: "Fit", check: Check, pages: bool) -> Any:
+    table = check.details["periods"]
+    notes = table["period"].map({"early": "up to ", "late": "after "}) + table["cut"].map("{:g}".format)
+    rows = table.assign(
+        group=table["study"],
+        label=comparison_names(table),
+        series=table["period"].str.capitalize(),
+        median=table["estimate"],
+        note=notes,
+    )
+    return _forest(fit, rows, pages)
+
+
+def _integration_errors(fit: "Fit", check: Check, pages: bool) -> Figure:
+    rows = check.table.head(MOST_ARMS)
+    return plots.forest(
+        rows.assign(label=rows["study"] + ", " + rows["treatment"]),
+        axis_label="Integration error, in the arm's standard errors",
+        log=False,
+        null=0,
+    )
+
+
 # A check that is not here, and has `details["effects"]`, is drawn side by side.
 PLOTS: dict[str, Callable[["Fit", Check, bool], Any]] = {
     "outliers": _outliers,
     "node_split": _splits,
     "unrelated_means": _deviances,
     "back_calculation": _splits,
+    "proportional_hazards": _periods,
+    "integration_points": _integration_errors,
     "nrs_weight": _weights,
     "leave_one_out": _left_out,
     "funnel": _funnel,

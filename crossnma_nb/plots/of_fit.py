@@ -20,6 +20,7 @@ from crossnma_nb.model.settings import study_means
 from crossnma_nb.plots.marks import mark_not_converged
 from crossnma_nb.results.estimate import Scale
 from crossnma_nb.results.summaries import by_treatment
+from crossnma_nb.results.survival import DIFFERENCE
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -73,11 +74,9 @@ class FitPlots:
         is_lower = fit.spec.model.better == "lower"
         table = fit.effects(at, versus=versus, scale=scale, population=population, baseline=baseline)
         table = table.sort_values("median", ascending=is_lower).rename_axis("label").reset_index()
-        axis, sides = self.axis(scale, baseline), ("Favours treatment", f"Favours {versus}")
+        axis = self.axis(scale, baseline)
         axis["axis_label"] += f" against {versus}{self._at(at)}"
-        draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
-        favours = sides if is_lower else sides[::-1]
-        return self.marked(draw(table, favours=favours, heading="Median (95% CrI)", **axis))
+        return self._forest(table, axis, True, pages, versus)
 
     def league(
         self,
@@ -220,6 +219,49 @@ class FitPlots:
         from crossnma_nb.plots.of_checks import check_plot
 
         return self.marked(check_plot(self.fit, self.fit.check(name), pages=pages))
+
+    def populations(self, of: Any = None, *, baseline: Any = None, pages: bool = False) -> Any:
+        """Conditional and marginal effects against the reference, in the populations of `Fit.populations`."""
+        fit, axis, found = self.fit, self.axis(), self.fit.populations(of, baseline=baseline)
+        kinds = {"Conditional": found.effects()}
+        if found.having("marginal") and fit.measure.is_ratio:
+            kinds["Marginal"] = found.effects(marginal=True)
+        table = pd.concat(kinds, names=["series", "group", "label"]).reset_index()
+        table = table.iloc[np.argsort(table.groupby(["group", "label"], sort=False).ngroup(), kind="stable")]
+        axis["axis_label"] += f" against {fit.reference}"
+        return self._forest(table if len(kinds) > 1 else table.drop(columns="series"), axis, True, pages)
+
+    def survival(self, *, pages: bool = False) -> Any:
+        """Each study's Kaplan-Meier estimates at round times, with its fitted curves."""
+        found = self.fit.survival()
+        draw: Callable[..., Any] = plots.survival_pages if pages else plots.survival
+        return self.marked(draw(found.kaplan_meier(), found.fitted()))
+
+    def restricted_mean(self, *, versus: str | None = None, pages: bool = False, **options: Any) -> Any:
+        """Differences in restricted mean survival in each study's population; options are `Fit.survival`'s."""
+        found, versus = self.fit.survival(**options), versus or self.fit.reference
+        table = found.restricted_mean(versus=versus).dropna(subset="difference").reset_index()
+        rows = table.assign(
+            group=table["study"] + table["extrapolated"].map({True: " (extrapolated)", False: ""}),
+            label=table["treatment"],
+            **{limit: table[column] for limit, column in DIFFERENCE.items()},
+        )
+        label = f"Difference from {versus} in mean time without the event, up to {found.horizon:g}"
+        return self._forest(rows, {"axis_label": label, "log": False, "null": 0.0}, False, pages, versus)
+
+    def _forest(
+        self,
+        rows: pd.DataFrame,
+        axis: dict[str, Any],
+        as_outcome: bool,
+        pages: bool,
+        versus: str | None = None,
+    ) -> Any:
+        """`as_outcome` says whether the axis rises with the outcome, or falls with it."""
+        sides = ("Favours treatment", f"Favours {versus or self.fit.reference}")
+        favours = sides if (self.fit.spec.model.better == "lower") == as_outcome else sides[::-1]
+        draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
+        return self.marked(draw(rows, favours=favours, heading="Median (95% CrI)", **axis))
 
     def weights(self) -> Figure:
         """The importance weights that restored the exact likelihood."""

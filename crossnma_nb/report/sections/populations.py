@@ -1,0 +1,117 @@
+"""Results in whole populations, and the methods of integration."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from crossnma_nb.formatting import percent
+from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
+from crossnma_nb.report.sections import works
+from crossnma_nb.report.sections.wording import capital, joined, rounded, sentences
+from crossnma_nb.results.populations import TARGET, Populations
+
+if TYPE_CHECKING:
+    from crossnma_nb.fit import Fit
+
+_LIMITS = ["median", "lower", "upper"]
+_ROWS = (Column("population", "Population"), Column("treatment", "Treatment"))
+_MOST_DRAWN = 70  # rows of the figure, where there is a target to draw alone
+
+
+def integration_methods(fit: "Fit") -> Iterator[Run]:
+    assert fit.copula is not None
+    copula, formats = fit.copula, set(fit.network.studies["format"])
+    margins = {
+        kind: [
+            name for name, binary in zip(copula.columns, copula.binary, strict=True) if binary == is_binary
+        ]
+        for kind, is_binary in (("normal", False), ("Bernoulli", True))
+    }
+    yield "This was a multilevel network meta-regression "
+    yield works.INTEGRATION
+    yield ". " + sentences(
+        sentences(
+            "For each aggregate arm, the participant-level model was averaged over "
+            f"{fit.spec.regression.points} quasi-random points with the arm's reported means and SDs.",
+            f"Margins were {'; '.join(f'{kind} for {joined(names, 50)}' for kind, names in margins.items() if names)}.",
+            (
+                "They were joined by a Gaussian copula with the correlations of the participant data."
+                if "participants" in formats
+                else "With no participant data, they were taken as uncorrelated."
+            )
+            * (len(copula.correlation) > 1),
+        )
+        * ("arms" in formats),
+        "Reported contrasts entered at their covariates' means." * ("contrasts" in formats),
+        "A population's conditional effect is the mean of its members' effects on the link scale.",
+        sentences(
+            "Its absolute outcomes are averages over its covariates, and its marginal effects compare them.",
+            "A study's population kept that study's baseline. Participants were represented by points with "
+            "their means, covariances and approximate shape.",
+        )
+        * (fit.network.measure != "HR"),
+        "These results leave out heterogeneity in a study's own effects"
+        f"{', and the modelled bias' * fit.spec.bias.adjusts}." * ("tau" in fit.parameter_draws),
+        "These results leave out the modelled bias."
+        * (fit.spec.bias.adjusts and "tau" not in fit.parameter_draws),
+    )
+
+
+def _target(fit: "Fit", found: Populations) -> str:
+    if TARGET not in found.members:
+        return ""
+    source, sds = found.members[TARGET].baseline, fit.analysis.target.sds
+    return sentences(
+        f"The target's SDs are {joined((f'{rounded(sd)} for {name}' for name, sd in sds.items()), 50)}."
+        * bool(sds),
+        {"none": "", "given": f"Its average outcome under {fit.reference} is the given baseline."}.get(
+            source, f"Its baseline is that of {source}, carried to its own covariates."
+        ),
+    )
+
+
+def _table(fit: "Fit", found: Populations) -> Table:
+    is_risk, frame = fit.measure.absolute == "risk", found.ranks()[[]]
+    columns: list[Column | Interval] = [*_ROWS]
+    has_both = bool(found.having("marginal")) and fit.measure.is_ratio
+    for kind in ("conditional", "marginal")[: 1 + has_both]:
+        marginal = kind == "marginal"
+        both = found.ranks(marginal=marginal)[["sucra"]].join(found.effects(marginal=marginal)[_LIMITS])
+        frame = frame.join(both.add_prefix(f"{kind} "))
+        header = f"{kind} {fit.measure.name}" if fit.measure.is_ratio else fit.measure.name
+        columns += [
+            Interval(capital(header), *(f"{kind} {limit}" for limit in _LIMITS)),
+            Column(f"{kind} sucra", "SUCRA", percent),
+        ]
+    if found.having("absolute"):
+        frame = frame.join(found.absolute()[_LIMITS] * (100 if is_risk else 1))
+        columns.append(Interval(f"Average {fit.measure.absolute}{', %' * is_risk}"))
+    caption = f"Results in each population, against {fit.reference}: medians with 95% CrI, best ranked first."
+    return Table("population-effects", caption, frame.reset_index(), columns)
+
+
+def population_results(fit: "Fit") -> Iterator[Block]:
+    """For the report and the workbench."""
+    found = fit.populations()
+    kinds = (
+        "A conditional effect is the average effect on a person in the population. A marginal effect compares the "
+        "population's average outcomes, as a trial in it would, and is the one that a cost-effectiveness model needs."
+        if fit.measure.is_ratio
+        else "In this linear model, conditional and marginal effects are the same."
+    )
+    yield Paragraph(
+        sentences(kinds, "They are free of the modelled bias." * fit.spec.bias.adjusts, _target(fit, found))
+    )
+    if found.notes:
+        yield Bullets(found.notes)
+    yield Table("population-covariates", "Each population's mean covariates.", found.covariates())
+    only_target = TARGET in found.members and len(found.members) * len(fit.treatments) > _MOST_DRAWN
+    where = "the target population" if only_target else "each population"
+    yield Figure(
+        "population-forest",
+        f"{capital(fit.measure.name)}s against {fit.reference} in {where}.",
+        fit.plot.populations(fit.analysis.target if only_target else None, pages=True),
+        f"A forest plot of each treatment's effect in {where}.",
+    )
+    yield _table(fit, found)

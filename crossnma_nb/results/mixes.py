@@ -1,0 +1,81 @@
+"""A population's covariates as weighted points, and averages over them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crossnma_nb.model.design import CACHE_SIZE
+from crossnma_nb.model.families import Array
+
+FEWEST_IN_GROUP = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """`points` is (points, covariates), and `weights` add up to 1."""
+
+    points: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, points: Array, weights: Array | None = None) -> Self:
+        weights = np.ones(len(points)) if weights is None else weights
+        return cls(points, weights / weights.sum())
+
+    @property
+    def mean(self) -> Array:
+        return self.weights @ self.points
+
+    def average(self, outcome: Callable[[Array, Array], Array], levels: Array, slopes: Array) -> Array:
+        """The mean of `outcome` over the points, in every draw.
+
+        `levels` is (chains, draws, pieces) and `slopes` (chains, draws, covariates). `outcome` gets a block of
+        levels, and each point's shift from the mean on the link scale as (block, points). Its last axis is the
+        points.
+        """
+        count, step = levels[..., 0].size, max(1, CACHE_SIZE // len(self.points))
+        flat, own = levels.reshape(count, -1), slopes.reshape(count, slopes.shape[-1])
+        offsets = (self.points - self.mean).T
+        blocks = (slice(start, start + step) for start in range(0, count, step))
+        found = np.concatenate([outcome(flat[rows], own[rows] @ offsets) @ self.weights for rows in blocks])
+        return found.reshape(*levels.shape[:2], *found.shape[1:])
+
+
+def condensed(rows: Array, most_groups: int) -> Mix:
+    """Points with the rows' exact means and covariances and about their shape, none of which is a row.
+
+    They are the means of groups of like rows, each moved both ways to restore the variation within groups.
+    """
+    if not rows.shape[1]:
+        return Mix.of(np.empty((1, 0)))
+    unit = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
+    groups = _groups(rows / unit, most_groups)
+    centres, sizes = np.array([group.mean(axis=0) for group in groups]), np.array([len(g) for g in groups])
+    within = np.concatenate([group - centre for group, centre in zip(groups, centres, strict=True)])
+    copies = -(-4 * rows.shape[1] // len(groups))
+    centres, weights = centres.repeat(copies, axis=0), sizes.repeat(copies) / (copies * len(rows))
+    directions = np.linalg.qr(
+        np.sqrt(weights)[:, None] * np.random.default_rng(0).normal(size=centres.shape)
+    )[0]
+    variances, axes = np.linalg.eigh(within.T @ within / len(rows))
+    moves = directions / np.sqrt(weights)[:, None] @ (axes * np.sqrt(np.maximum(variances, 0))).T
+    return Mix.of(unit * np.r_[centres + moves, centres - moves], np.r_[weights, weights])
+
+
+def _groups(rows: Array, most: int) -> list[Array]:
+    """Cut the most varied group at the mean of its most varied column, while both parts are large enough."""
+    whole: list[Array] = []
+    divisible = [(0.0, rows)]
+    while divisible and len(whole) + len(divisible) < most:
+        divisible.sort(key=lambda entry: entry[0])
+        group = divisible.pop()[1]
+        above = group > group.mean(axis=0)
+        allowed = np.minimum(above.sum(axis=0), (~above).sum(axis=0)) >= FEWEST_IN_GROUP
+        if allowed.any():
+            side = above[:, np.argmax(np.where(allowed, group.var(axis=0), -1))]
+            divisible += [(len(part) * part.var(axis=0).sum(), part) for part in (group[side], group[~side])]
+        else:
+            whole.append(group)
+    return [*whole, *(group for _, group in divisible)]

@@ -1,0 +1,176 @@
+"""Survival from participants' event times: each study's baseline hazard, with the network's hazard ratios."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossnma_nb.errors import InputError
+from crossnma_nb.model.families import Array
+from crossnma_nb.model.validation import listed
+from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.mixes import Mix
+from crossnma_nb.results.options import Survival
+from crossnma_nb.results.participant_summaries import round_times
+from crossnma_nb.results.populations import stored_mix
+from crossnma_nb.results.study_model import StudyModel, effects_in, interactions
+from crossnma_nb.results.summaries import by_treatment, exponentiated, summarise
+
+CURVE_STEPS = 40
+CURVE_STRIDE = 4  # a drawn band needs fewer draws than a printed number
+DIFFERENCE = {"median": "difference", "lower": "difference_lower", "upper": "difference_upper"}
+
+
+def _spans(knots: tuple[float, ...], times: Array) -> Array:
+    """(pieces, times): how long is spent in each piece by each time."""
+    edges = np.r_[0, knots, np.inf][:, None]
+    return np.clip(times, edges[:-1], edges[1:]) - edges[:-1]
+
+
+def _surviving(spans: Array, levels: Array, shifts: Array) -> Array:
+    return np.exp(-(exponentiated(levels) @ spans)[..., None] * exponentiated(shifts)[:, None])
+
+
+def _restricted_mean(spans: Array, levels: Array, shifts: Array) -> Array:
+    """The area under each piece is exact."""
+    ratios, alive, area = exponentiated(shifts), np.ones_like(shifts), np.zeros_like(shifts)
+    for piece in np.flatnonzero(spans):
+        hazard = exponentiated(levels[:, [piece]]) * ratios
+        lost = -alive * np.expm1(-hazard * spans[piece])
+        area += lost / hazard
+        alive -= lost
+    return area[:, None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalResults:
+    """What `Fit.survival` returns. Survival is the share of a study's people who have not had the event."""
+
+    fit: Estimate
+    summaries: Mapping[str, pd.DataFrame]
+    options: Survival
+
+    @cached_property
+    def follow_up(self) -> pd.Series:
+        """For each study with a fitted hazard, the round time that at least five people reach."""
+        return self.summaries["event_times"].loc[list(self.fit.knots), "follow_up"]
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        shortest = min(self.follow_up[self.follow_up > 0], default=0)
+        return tuple(sorted(set(self.options.times))) or tuple(round_times(shortest, 4).tolist())
+
+    @property
+    def horizon(self) -> float:
+        return self.options.horizon or max(self.times, default=np.inf)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        short = self.follow_up[self.follow_up < max([*self.times, self.horizon])]
+        if short.empty:
+            return ()
+        ends = listed([f"{study} at {end:g}" for study, end in short.items()])
+        action = (
+            "are extrapolated, by keeping the study's last hazard constant"
+            if self.options.extrapolate
+            else "are not given; survival.extrapolate = true would keep the study's last hazard constant"
+        )
+        return (f"Follow-up ends in {ends}. Survival and restricted means after that {action}.",)
+
+    def reaches(self, time: float) -> bool:
+        """Whether any study gives results at that time."""
+        return bool(np.isfinite(time) and (self.options.extrapolate or time <= self.follow_up.max()))
+
+    def _mix(self, arms: Any) -> Mix:
+        people = self.summaries["covariates"]
+        return stored_mix(people[people.index.get_level_values("arm").isin(arms)])
+
+    def _rows(
+        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None
+    ) -> Iterator[tuple[tuple[str, float], pd.DataFrame]]:
+        fit, against = self.fit, self.fit.position(versus or self.fit.reference)
+        for label, end in self.follow_up.items():
+            if not (reached := [time for time in times if time <= end or self.options.extrapolate]):
+                continue
+            study = StudyModel.of(fit, str(label))
+            mix, slopes = self._mix(study.arms.index), np.nan_to_num(study.prognostic_slopes())
+            levels, effects = study.reference_levels(), effects_in(fit, study.mean)
+            of_spans = partial(outcome, _spans(fit.knots[study.label], np.array(reached)))
+            draws = [
+                mix.average(of_spans, levels + effects[..., [k]], slopes + interactions(fit, k))
+                for k in range(len(fit.treatments))
+            ]
+            for time, values in zip(reached, np.moveaxis(np.stack(draws, axis=-1), 2, 0), strict=True):
+                own, differences = (
+                    summarise(by_treatment(each, fit.treatments), "treatment")
+                    for each in (values, values - values[..., [against]])
+                )
+                differences = (
+                    differences[list(DIFFERENCE)].rename(columns=DIFFERENCE).drop(fit.treatments[against])
+                )
+                yield (study.label, time), own.join(differences).assign(extrapolated=time > end)
+
+    def _table(
+        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None
+    ) -> pd.DataFrame:
+        if not self.reaches(min(times, default=np.inf)):
+            raise InputError(" ".join(["No study's follow-up is that long.", *self.notes]))
+        return pd.concat(dict(self._rows(outcome, times, versus)), names=["study", "time"])
+
+    def at_times(self, *, versus: str | None = None) -> pd.DataFrame:
+        """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s."""
+        return self._table(_surviving, self.times, versus)
+
+    def restricted_mean(self, *, versus: str | None = None) -> pd.DataFrame:
+        """The mean time free of the event up to the horizon, with the rows and columns of `at_times`."""
+        return self._table(_restricted_mean, (self.horizon,), versus)
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        arms = self.fit.network.arms[["study", "treatment"]]
+        repeat = arms.groupby(["study", "treatment"]).cumcount()
+        arms = arms.assign(
+            treatment=arms["treatment"].where(
+                repeat == 0, arms["treatment"] + (repeat + 1).map(" ({})".format)
+            )
+        )
+        return arms.merge(table, left_index=True, right_on="arm").drop(columns="arm").reset_index(drop=True)
+
+    def kaplan_meier(self) -> pd.DataFrame:
+        """Each arm's Kaplan-Meier estimate and number at risk, at round times only."""
+        return self._named(self.summaries["kaplan_meier"])
+
+    def fitted(self) -> pd.DataFrame:
+        """Each arm's fitted curve, for its own people and with its study's own effects, up to its follow-up."""
+        parts = []
+        for label, end in self.follow_up.items():
+            study, times = StudyModel.of(self.fit, str(label)), np.linspace(0, end, CURVE_STEPS + 1)
+            outcome = partial(_surviving, _spans(self.fit.knots[study.label], times))
+            for position, arm in enumerate(study.arms.index):
+                mix = self._mix([arm])
+                levels, slopes = (draws[:, ::CURVE_STRIDE] for draws in study.fitted(position, mix.mean))
+                limits = np.quantile(mix.average(outcome, levels, slopes), [0.5, 0.025, 0.975], axis=(0, 1))
+                columns = dict(zip(("survival", "lower", "upper"), limits, strict=True))
+                parts.append(pd.DataFrame({"arm": arm, "time": times, **columns}))
+        return self._named(pd.concat(parts, ignore_index=True))
+
+    def results(self) -> dict[str, Any]:
+        """Its entry in results.json."""
+
+        def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+            return [{k: v for k, v in row.items() if pd.notna(v)} for row in table.to_dict("records")]
+
+        has_times, has_mean = self.reaches(min(self.times, default=np.inf)), self.reaches(self.horizon)
+        return {
+            "follow_up": self.follow_up.to_dict(),
+            "at_times": records(self.at_times().reset_index()) if has_times else [],
+            "restricted_mean": records(self.restricted_mean().reset_index()) if has_mean else [],
+            "kaplan_meier": records(self.kaplan_meier()),
+        }
+
+    def __repr__(self) -> str:
+        times = listed([f"{time:g}" for time in self.times])
+        about = f"Survival at {times} and its restricted mean up to {self.horizon:g}, in {listed(self.fit.knots)}."
+        return "\n".join([about, *self.notes])
