@@ -17,11 +17,13 @@ class Copula:
     """Normal and Bernoulli margins joined by a Gaussian copula.
 
     The indicators of one categorical covariate share a latent variable, so that nobody is in two categories.
+    The category without an indicator takes the place that the others leave free.
     """
 
     columns: tuple[str, ...]
     latent: tuple[int, ...]  # for each column, its latent variable
     binary: tuple[bool, ...]
+    places: tuple[int, ...]  # for each indicator, its category's place along the latent variable, from 0
     correlation: tuple[tuple[float, ...], ...]  # of the latent variables
 
     def points(self, means: Array, sds: Array, count: int) -> Array:
@@ -30,23 +32,36 @@ class Copula:
 
         sampler = qmc.Sobol(len(self.correlation), seed=np.random.default_rng(0))
         uniform = sampler.random_base2(int(np.ceil(np.log2(count))))[:count]
-        scores = _whitened(ndtri(uniform)) @ np.linalg.cholesky(np.array(self.correlation)).T
+        scores = (
+            _whitened(_slice_means(count)[uniform.argsort(axis=0).argsort(axis=0)])
+            @ np.linalg.cholesky(np.array(self.correlation)).T
+        )
         shares = (scores.argsort(axis=0).argsort(axis=0) + 0.5) / count
-        taken = np.zeros(len(self.correlation))
         points = np.empty((count, len(self.columns)))
         for column, latent in enumerate(self.latent):
             if self.binary[column]:
-                top = 1 - taken[latent]
+                top = self._top(column, means)
                 # The point that straddles a cut takes a fraction, so that the proportion is exact.
                 upper, lower = (
                     np.clip((shares[:, latent] - cut) * count + 0.5, 0, 1)
                     for cut in (top, top - means[column])
                 )
                 points[:, column] = lower - upper
-                taken[latent] += means[column]
             else:
                 points[:, column] = means[column] + sds[column] * scores[:, latent]
         return points
+
+    def _top(self, column: int, means: Array) -> float:
+        """The share of people in this column's category, or in those below it."""
+        shares = {self.places[k]: means[k] for k, own in enumerate(self.latent) if own == self.latent[column]}
+        rest = 1 - sum(shares.values())
+        return sum(shares.get(place, rest) for place in range(self.places[column] + 1))
+
+
+def _slice_means(count: int) -> Array:
+    """The means of equally likely slices of a standard normal, which give its tails their due."""
+    density = np.exp(-(ndtri(np.linspace(0, 1, count + 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return -count * np.diff(density)
 
 
 def _whitened(scores: Array) -> Array:
@@ -64,17 +79,35 @@ def fit_copula(network: Network, covariates: Sequence[str]) -> Copula:
     names, latent = [column for _, column in columns], [index for index, _ in columns]
     binary = [name != covariates[index] or _is_binary(network, name) for index, name in columns]
     correlation: Array = np.eye(len(covariates))
+    places = np.array([latent[: position + 1].count(index) for position, index in enumerate(latent)])
     if len(network.participants) and len(covariates) > 1:
-        people = network.participant_covariates[names]
-        # A category counts by its place in the order that `points` cuts the latent variable in.
-        rank = [latent[position:].count(index) for position, index in enumerate(latent)]
-        scores = people.to_numpy() @ (np.eye(len(covariates))[latent] * np.array(rank)[:, None])
-        correlation = _latent_correlation(
-            scores, network.participants["arm"].to_numpy(), np.array(binary), latent
+        people, arm = (
+            network.participant_covariates[names].to_numpy(float),
+            network.participants["arm"].to_numpy(),
         )
-    return Copula(
-        tuple(names), tuple(latent), tuple(map(bool, binary)), tuple(map(tuple, correlation.tolist()))
-    )
+        scores = np.empty((len(people), len(covariates)))
+        for index in range(len(covariates)):
+            own, first = np.array(latent) == index, 0
+            if own.sum() > 1:
+                first, *places[own] = _category_places(people[:, own], _within_arms(people[:, ~own], arm))
+            scores[:, index] = people[:, own] @ (places[own] - first)
+        correlation = _latent_correlation(scores, arm, np.array(binary), latent)
+    rows = tuple(map(tuple, correlation.tolist()))
+    return Copula(tuple(names), tuple(latent), tuple(map(bool, binary)), tuple(places.tolist()), rows)
+
+
+def _within_arms(values: Array, arm: np.ndarray) -> Array:
+    group = np.unique(arm, return_inverse=True)[1]
+    return values - np.array([np.bincount(group, x) / np.bincount(group) for x in values.T]).T[group]
+
+
+def _category_places(indicators: Array, others: Array) -> np.ndarray:
+    """Categories in the order that best follows the other covariates, so that their names do not matter."""
+    members = np.column_stack([1 - indicators.sum(axis=1), indicators])
+    roots = np.sqrt(np.maximum(members.sum(axis=0), 1))
+    basis, sizes, _ = np.linalg.svd(others, full_matrices=False)
+    association = members.T @ (basis * (sizes > 1e-9)) / roots[:, None]
+    return np.argsort(np.argsort(np.linalg.svd(association)[0][:, 0] / roots))
 
 
 def _is_binary(network: Network, column: str) -> bool:
@@ -86,8 +119,7 @@ def _is_binary(network: Network, column: str) -> bool:
 
 
 def _latent_correlation(scores: Array, arm: np.ndarray, binary: np.ndarray, latent: list[int]) -> Array:
-    group = np.unique(arm, return_inverse=True)[1]
-    within = scores - np.array([np.bincount(group, x) / np.bincount(group) for x in scores.T]).T[group]
+    within = _within_arms(scores, arm)
     covariance = within.T @ within
     spread = np.sqrt(np.diag(covariance))
     spread[spread < 1e-9] = np.inf

@@ -178,12 +178,31 @@ def _cinema_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _table(check, "The rules behind the suggestions.", check.details["rules"], columns, "rules")
 
 
+def _hazard_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+    columns: Columns = [
+        Column("study", "Study"),
+        Column("events", "Events", count),
+        Column("chi_squared", "Chi-squared", _ONE_DECIMAL),
+        Column("df", "Degrees of freedom", count),
+        _P,
+    ]
+    yield _table(check, "Tests of proportional hazards.", check.table, columns)
+    yield _supplement(check, "Early and late hazard ratios.", check.details["periods"], "periods")
+
+
+def _point_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+    yield _supplement(check, "Each arm's integration error, in its standard errors.", check.table, "arms")
+
+
 TABLES: dict[str, Callable[["Fit", Check], Iterator[Table]]] = {
     "model_fit": _fit_tables,
     "outliers": _outlier_tables,
     "node_split": _split_tables,
     "unrelated_means": _fit_tables,
     "back_calculation": _split_tables,
+    "proportional_hazards": _hazard_tables,
+    "integration_points": _point_tables,
+    "mean_covariates": _design_tables,
     "designs": _design_tables,
     "nrs_weight": _weight_tables,
     "funnel": _funnel_tables,

@@ -32,6 +32,16 @@ METHODS: dict[str, Text] = {
         ". A pairwise fit has its own heterogeneity, so with one or two studies its interval is mostly the prior's, "
         "and node-splitting is the sharper test.",
     ],
+    "proportional_hazards": "A Cox model, with any covariates and their interactions, was fitted to each study "
+    "alone. The score test asks whether its log hazard ratios between arms change with the rank of the event's "
+    "time. The studies' statistics were also added up, and each p was held against 0.05 divided by the number of "
+    "tests. The covariates' own hazard ratios were not tested.",
+    "integration_points": "Each aggregate arm's average outcome was computed again with many more points, in a "
+    "sample of the draws. The error is the root mean square of the difference on the link scale, divided by the "
+    "standard error of the arm's observed outcome.",
+    "mean_covariates": "The same model was refitted with each aggregate study at its mean covariates, as in "
+    "ordinary meta-regression. In a non-linear model that is open to aggregation bias, so where the two differ the "
+    f"integrated fit is the better founded. {_CHANGES}",
     "designs": f"Methods other than the main one have their default options. {_CHANGES}",
     "nrs_weight": "The non-randomised studies were fitted first, and gave the trials a prior whose covariance was "
     "divided by the weight. At 0 only the trials count. Tipping points are interpolated between the weights fitted.",
@@ -56,6 +66,10 @@ CAPTIONS: dict[str, Text] = {
     "node_split": "Direct, indirect and network estimates, as medians with 95% intervals.",
     "unrelated_means": "Each study's residual deviance with and without consistency.",
     "back_calculation": "Direct, back-calculated indirect, and network estimates, with 95% intervals.",
+    "proportional_hazards": "Each study's hazard ratios before and after about half of its events, from Cox "
+    "models, with 95% confidence intervals.",
+    "integration_points": "The arms with the largest integration errors: medians with 95% intervals over the draws.",
+    "mean_covariates": "Effects with aggregate arms integrated, and at their mean covariates.",
     "designs": "Effects under each way of handling design and bias.",
     "nrs_weight": "Effects, with 95% intervals, as the weight of non-randomised evidence runs from 0 to 1.",
     "heterogeneity_priors": "Effects under each heterogeneity prior.",

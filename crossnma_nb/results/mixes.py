@@ -56,12 +56,18 @@ def condensed(rows: Array, most_groups: int) -> Mix:
     within = np.concatenate([group - centre for group, centre in zip(groups, centres, strict=True)])
     copies = -(-4 * rows.shape[1] // len(groups))
     centres, weights = centres.repeat(copies, axis=0), sizes.repeat(copies) / (copies * len(rows))
-    directions = np.linalg.qr(
-        np.sqrt(weights)[:, None] * np.random.default_rng(0).normal(size=centres.shape)
-    )[0]
-    variances, axes = np.linalg.eigh(within.T @ within / len(rows))
-    moves = directions / np.sqrt(weights)[:, None] @ (axes * np.sqrt(np.maximum(variances, 0))).T
+    spreads = np.array([group.std(axis=0) for group in groups]).repeat(copies, axis=0)
+    wanted = spreads * np.random.default_rng(0).choice([-1.0, 1.0], spreads.shape)
+    moves = _with_covariance(wanted, weights, within.T @ within / len(rows))
     return Mix.of(unit * np.r_[centres + moves, centres - moves], np.r_[weights, weights])
+
+
+def _with_covariance(moves: Array, weights: Array, covariance: Array) -> Array:
+    """The nearest moves whose weighted covariance is exactly that given: a Procrustes rotation."""
+    variances, axes = np.linalg.eigh(covariance)
+    root, scale = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T, np.sqrt(weights)[:, None]
+    left, _, right = np.linalg.svd(scale * moves @ root, full_matrices=False)
+    return left @ right @ root / scale
 
 
 def _groups(rows: Array, most: int) -> list[Array]:

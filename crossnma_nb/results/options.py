@@ -35,7 +35,7 @@ class Survival(Options):
     times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_list)] = Field(
         default=(),
         max_length=50,
-        description="When survival is reported, in the data's units; by default round times that every study reaches.",
+        description="When survival is reported, in the data's units; by default round times within follow-up.",
     )
     horizon: float | None = Field(
         default=None,

@@ -36,7 +36,7 @@ def _rounded_down(time: float) -> float:
 
 def _follow_up(time: Array) -> float:
     """A round time that several people reach; or the time itself, if several share it."""
-    end = float(np.sort(time)[-min(FEWEST_AT_RISK, len(time))])
+    end = float(np.sort(time)[-FEWEST_AT_RISK]) if len(time) >= FEWEST_AT_RISK else 0.0
     return end if np.sum(time == end) >= FEWEST_AT_RISK else _rounded_down(end)
 
 

@@ -60,7 +60,9 @@ class SurvivalResults:
 
     @property
     def times(self) -> tuple[float, ...]:
-        shortest = min(self.follow_up[self.follow_up > 0], default=0)
+        shortest = self.follow_up[
+            self.follow_up >= self.follow_up.median() / 2
+        ].min()  # of all but the very short
         return tuple(sorted(set(self.options.times))) or tuple(round_times(shortest, 4).tolist())
 
     @property

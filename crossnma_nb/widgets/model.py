@@ -8,6 +8,7 @@ from crossnma_nb.model.families import MEASURES
 from crossnma_nb.model.options import BASELINE_RISK, Bias, Regression
 from crossnma_nb.model.settings import default_reference
 from crossnma_nb.model.validation import BIAS_OPTIONS
+from crossnma_nb.results.options import Survival, Target
 from crossnma_nb.widgets import markup
 from crossnma_nb.widgets.controls import Form
 from crossnma_nb.widgets.panel import Panel, card, column, html, show, write
@@ -30,14 +31,16 @@ class ModelPanel(Panel):
             "regression": Form(self, "regression", ["covariates", "interaction"], listed=["covariates"]),
             "bias": Form(self, "bias", ["method"], listed=["covariate"]),
             "baseline": Form(self, "baseline", more="Baseline for absolute effects"),
+            "target": Form(self, "target", more="Target population", listed=["study"]),
+            "survival": Form(self, "survival", more="Survival times"),
             "sampling": Form(self, "sampling", more="Sampling"),
             "checks": Form(self, "checks", more="Checks to run with each fit"),
         }
         forms, self.method_help = self.forms, html()
         forms["bias"].children = [forms["bias"].children[0], self.method_help, forms["bias"].fold]
-        self.regression = card("Effect modifiers", forms["regression"])
+        self.regression = card("Effect modifiers", forms["regression"], forms["target"])
         self.bias = card("Study design and risk of bias", forms["bias"])
-        advanced = card("Advanced", forms["baseline"], forms["sampling"], forms["checks"])
+        advanced = card("Advanced", *(forms[name] for name in ("baseline", "survival", "sampling", "checks")))
         left = column(card("Comparison", forms["model"]), advanced)
         return [column(left, column(self.regression, self.bias), kind="pair")]
 
@@ -46,6 +49,7 @@ class ModelPanel(Panel):
         self._draw_regression()
         self._draw_bias()
         self._draw_baseline()
+        self._draw_target_and_times()
         self.forms["sampling"].draw()
         self.forms["checks"].draw()
 
@@ -79,7 +83,7 @@ class ModelPanel(Panel):
         if not state.get("regression", "covariates"):
             hidden = [name for name in Regression.model_fields if name != "covariates"]
         self.forms["regression"].draw(hidden, {"covariates": covariates})
-        show(self.regression, covariates or state.tables["regression"])
+        show(self.regression, covariates or state.tables["regression"] or state.tables["target"])
 
     def _draw_bias(self) -> None:
         reading, method = self.state.review.reading, self.state.get("bias", "method")
@@ -103,6 +107,16 @@ class ModelPanel(Panel):
             markup.message("note", "", [METHOD_HELP[method]]) if method in METHOD_HELP else "",
         )
         show(self.bias, methods or self.state.tables["bias"])
+
+    def _draw_target_and_times(self) -> None:
+        state, reading = self.state, self.state.review.reading
+        self.forms["target"].draw(
+            [] if state.get("regression", "integrate") else Target.model_fields,
+            {"study": reading.labels("studies")},
+            {"study": "None: use a given baseline"},
+        )
+        has_times = state.get("model", "measure") == "HR" and "participants" in reading.previews
+        self.forms["survival"].draw([] if has_times else Survival.model_fields)
 
     def _draw_baseline(self) -> None:
         measure = self.state.get("model", "measure")

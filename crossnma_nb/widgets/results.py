@@ -20,7 +20,7 @@ PANELS = {
 class ResultsPanel(Panel):
     """Effects, league, ranks, absolute effects, diagnostics, checks and earlier runs."""
 
-    watches = ("shown", "stale")
+    watches = ("shown", "stale", "review")
 
     def build(self) -> Sequence[w.Widget]:
         self.dials: Dials | None = None
@@ -87,10 +87,12 @@ class ResultsPanel(Panel):
     def _draw_view(self, png: bool = False) -> None:
         assert self.dials is not None
         choice, content = self.dials.choice(), ""
-        if (wanted := (self.dials, self.tabs.value, choice, self.state.stale, png)) == self._drawn:
+        fit = self.state.fit_on_show  # with the target and times as they now stand
+        options = (fit.analysis.target, fit.analysis.survival)
+        if (wanted := (self.dials, self.tabs.value, choice, options, self.state.stale, png)) == self._drawn:
             return
         try:
-            blocks = VIEWS[self.tabs.value].blocks(self.dials.fit, choice)
+            blocks = VIEWS[self.tabs.value].blocks(fit, choice)
             content = markup.blocks(blocks, downloads=not self.state.stale, png=png)
         finally:  # after a failure, earlier numbers must not stand under these controls
             self.view.value, self._drawn = content, content and wanted

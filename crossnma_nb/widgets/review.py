@@ -17,6 +17,8 @@ from crossnma_nb.model.families import MEASURES
 from crossnma_nb.model.options import Specification
 from crossnma_nb.model.settings import Settings
 from crossnma_nb.options import Options
+from crossnma_nb.results.options import Survival, Target
+from crossnma_nb.results.targets import check_options
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 GROUPS: dict[str, Any] = {name: Analysis.model_fields[name].annotation for name in TABLES}
@@ -105,7 +107,7 @@ def review(title: str, tables: Tables, earlier: Reading) -> Review:
     found = Review(reading, None if problems or unchosen else Analysis(title=title, **groups))
     if reading.network is not None and "measure" in tables["model"]:
         try:
-            found = _with_priors(found, reading.network, spec)
+            found = _with_priors(found, reading.network, spec, groups)
         except InputError as error:
             problems += error.problems
     return replace(found, problems=(*reading.problems, *problems, *(unchosen if reading.measures else ())))
@@ -138,8 +140,9 @@ def _for_the_page(problem: str) -> str:
     return problem
 
 
-def _with_priors(found: Review, network: Network, spec: Specification) -> Review:
+def _with_priors(found: Review, network: Network, spec: Specification, groups: Mapping[str, Any]) -> Review:
     network, settings = prepare(network, spec)
+    check_options(groups.get("target", Target()), groups.get("survival", Survival()), network, spec, settings)
     model = build_model(network, spec, settings)
     used: dict[str, dict[str, None]] = {"effect": {}}
     for option, covariate in model.parameters.priors.values():

@@ -10,6 +10,8 @@ from crossnma_nb.fit import Fit
 from crossnma_nb.formatting import count, number, percent
 from crossnma_nb.model.options import BASELINE_RISK, Baseline
 from crossnma_nb.report.document import Block, Callout, Column, Figure, Interval, Paragraph, Table
+from crossnma_nb.report.sections.populations import population_results
+from crossnma_nb.report.sections.survival import survival_results
 from crossnma_nb.results.estimate import Scale
 
 MEDIAN = "Median (95% interval)"
@@ -187,6 +189,13 @@ VIEWS = {
     "league": View("League", league, ("scale", *_COVARIATES)),
     "ranks": View("Ranks", ranks, _COVARIATES),
     "absolute": View("Absolute effects", absolute, ("versus", *_COVARIATES)),
+    "populations": View("Populations", lambda fit, _: population_results(fit), (), lambda fit: fit.copula),
+    "survival": View(
+        "Survival",
+        lambda fit, choice: survival_results(fit, choice.versus),
+        ("versus",),
+        lambda fit: fit.knots,
+    ),
     "regression": View("Regression", regression, ("covariate",), lambda fit: fit.settings.covariates),
     "diagnostics": View("Diagnostics", diagnostics, ("parameter",)),
 }

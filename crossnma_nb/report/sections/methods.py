@@ -14,6 +14,8 @@ from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.absolute import baseline_methods
 from crossnma_nb.report.sections.bias import bias_methods
 from crossnma_nb.report.sections.outcome import Outcome
+from crossnma_nb.report.sections.populations import integration_methods
+from crossnma_nb.report.sections.survival import survival_methods
 from crossnma_nb.report.sections.wording import covariate_label, joined, rounded, sentences
 
 _NORMAL_ARMS = "Each arm's mean had a normal likelihood, with its standard error taken as known."
@@ -54,6 +56,8 @@ _POOLINGS = {
 def write(outcome: Outcome) -> Iterator[Block]:
     fit = outcome.fit
     yield Section("model", "Model", [Paragraph(list(_model(outcome)))])
+    if fit.knots:
+        yield Section("survival-methods", "Event times", [Paragraph(survival_methods(fit))])
     if fit.settings.covariates:
         yield Section("regression-methods", "Covariates", [Paragraph(list(_regression(outcome)))])
     if runs := list(bias_methods(outcome)):
@@ -131,11 +135,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
         * bool(regression.population),
     )
     if regression.integrate:
-        yield (
-            " For aggregate arms, the participant-level model was averaged over the arm's covariates, at "
-            f"{regression.points} quasi-random points from a Gaussian copula "
-        )
-        yield from (works.INTEGRATION, ".")
+        yield from (" ", *integration_methods(fit))
 
 
 def _priors(outcome: Outcome) -> Iterator[Block]:

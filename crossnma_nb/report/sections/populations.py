@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from crossnma_nb.formatting import percent
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
@@ -51,8 +49,8 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
             "their means, covariances and approximate shape.",
         )
         * (fit.network.measure != "HR"),
-        "These results leave out heterogeneity in a study's own effects"
-        f"{', and the modelled bias' * fit.spec.bias.adjusts}." * ("tau" in fit.parameter_draws),
+        "These results use the network's mean effects, and so leave out heterogeneity"
+        f"{' and the modelled bias' * fit.spec.bias.adjusts}." * ("tau" in fit.parameter_draws),
         "These results leave out the modelled bias."
         * (fit.spec.bias.adjusts and "tau" not in fit.parameter_draws),
     )

@@ -10,8 +10,10 @@ from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragra
 from crossnma_nb.report.sections.absolute import absolute_results
 from crossnma_nb.report.sections.bias import bias_results
 from crossnma_nb.report.sections.outcome import Outcome
+from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.regression import regression_results
 from crossnma_nb.report.sections.summary import heterogeneity, main_effects, ranking
+from crossnma_nb.report.sections.survival import survival_results
 from crossnma_nb.report.sections.wording import capital, decimals, probability, sentences
 from crossnma_nb.results.estimate import Scale
 
@@ -24,10 +26,14 @@ def write(outcome: Outcome) -> Iterator[Block]:
     if outcome.is_network:
         yield Section("all-comparisons", "All comparisons", list(_all_comparisons(outcome)))
         yield Section("ranking", "Ranking", list(_ranking(outcome)))
-    if fit.has_baseline or not outcome.report.short:
+    if fit.has_baseline or not (outcome.report.short or fit.knots or fit.copula):
         yield Section("absolute-effects", "Absolute effects", list(absolute_results(outcome)))
     if outcome.report.short:
         return
+    if fit.copula:
+        yield Section("populations", "Populations", list(population_results(fit)))
+    if fit.knots:
+        yield Section("survival", "Survival", list(survival_results(fit)))
     yield Section("heterogeneity", "Heterogeneity", [_heterogeneity(outcome)])
     if fit.settings.covariates:
         yield Section("regression", "Effect modification", list(regression_results(outcome)))
