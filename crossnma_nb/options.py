@@ -29,6 +29,11 @@ class Options(BaseModel):
         return tuple(_words(cls.model_fields[name].annotation))
 
 
+def as_list(value: Any) -> Any:
+    """Lets an option that takes a list take one bare value too."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _words(annotation: Any) -> Iterator[str]:
     for argument in get_args(annotation):
         yield from [argument] if isinstance(argument, str) else _words(argument)

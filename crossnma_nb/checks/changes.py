@@ -1,6 +1,6 @@
 """What a refit changes: which intervals cross the null, and whether the top rank moves.
 
-A change counts only where it is clear of Monte Carlo error in both fits.
+A change counts only where the two fits differ by more than Monte Carlo error.
 """
 
 from collections.abc import Iterable, Mapping
@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcome, Outcomes, outcome_of
+from crossnma_nb.checks.refits import MOST_PAIRED, Outcome, Outcomes, outcome_of
 from crossnma_nb.checks.tables import LEVEL, LIMITS, comparison_names, natural
-from crossnma_nb.data.findings import counted
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.formatting import number
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 
 MAIN = "Main analysis"
@@ -31,17 +30,45 @@ def sides(effects: pd.DataFrame) -> pd.Series:
     return (np.sign(effects["median"]) * (tail < limit)).where((tail - limit).abs() > noise)
 
 
-def _verdicts(main: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
-    before, after = sides(main), sides(other)
-    as_printed = [np.sign(table["lower"]) + np.sign(table["upper"]) for table in (main, other)]
-    cases = [as_printed[0] == as_printed[1], before.isna() | after.isna(), after == 0, before == 0]
+def as_printed(effects: pd.DataFrame) -> pd.Series:
+    """Where each interval lies, however near it comes to no effect: 2 above, -2 below, 0 across."""
+    return np.sign(effects["lower"]) + np.sign(effects["upper"])
+
+
+def verdicts(main: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
+    """How each of the same comparisons changes. It is borderline if the fits differ by Monte Carlo error alone."""
+    before, after = as_printed(main), as_printed(other)
+    noise = STANDARD_ERRORS * np.sqrt(
+        sum(t["p_positive"] * (1 - t["p_positive"]) / t["ess"] for t in (main, other))
+    )
+    cases = [
+        before == after,
+        (main["p_positive"] - other["p_positive"]).abs() <= noise,
+        after == 0,
+        before == 0,
+    ]
     return np.select(cases, ["", BORDERLINE, *CHANGES[:2]], CHANGES[2])
 
 
-def _clearly_above(outcome: Outcome, first: str, second: str) -> bool:
-    ranks = outcome.ranks.loc[[first, second]]
-    noise = STANDARD_ERRORS * ranks["sd"].sum() / np.sqrt(outcome.effects["ess"].min())
-    return bool(ranks["mean_rank"].diff().iloc[1] > noise)
+def every_pair(outcome: Outcome) -> pd.DataFrame:
+    """The effects against `versus`, then the other pairs; indexed by treatment and versus."""
+    own = outcome.effects.assign(versus=outcome.versus).set_index("versus", append=True)
+    return pd.concat([own, outcome.others]) if len(outcome.others) else own
+
+
+def new_best(before: Outcome, after: Outcome) -> str | None:
+    """The treatment that clearly takes the top rank, among those that both estimate."""
+
+    def is_above(outcome: Outcome, first: str, second: str) -> bool:
+        ranks = outcome.ranks.loc[[first, second]]
+        noise = STANDARD_ERRORS * ranks["sd"].sum() / np.sqrt(outcome.effects["ess"].min())
+        return bool(ranks["mean_rank"].diff().iloc[1] > noise)
+
+    old, new = (
+        next(name for name in one.ranks.index if name in other.ranks.index)
+        for one, other in ((before, after), (after, before))
+    )
+    return new if after.converged and is_above(before, old, new) and is_above(after, new, old) else None
 
 
 def _counterparts(fit: Estimate, outcomes: Outcomes) -> dict[Any, Outcome]:
@@ -57,32 +84,37 @@ def _counterparts(fit: Estimate, outcomes: Outcomes) -> dict[Any, Outcome]:
 def effect_rows(
     fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] | None = None
 ) -> pd.DataFrame:
-    """Each `analysis`'s effects, with their `change` of conclusion and their `shift` in the main fit's SDs."""
+    """Each `analysis`'s effects, with their `change` of conclusion and their `shift` in the main fit's SDs.
+
+    A pair that is not against the reference is included where its conclusion changes in some analysis.
+    """
     parts = []
     for name, main in (mains or _counterparts(fit, outcomes)).items():
-        outcome, shared = outcomes[name], main.effects.index
-        rows = natural(fit, outcome.effects[LIMITS]).assign(analysis=name, versus=outcome.versus)
-        own = outcome.effects.loc[shared]
-        rows["shift"] = (own["median"] - main.effects["median"]) / main.effects["sd"]
-        verdicts = _verdicts(main.effects, own) if outcome.converged else ""
-        rows["change"] = pd.Series(verdicts, shared).reindex(rows.index, fill_value="")
-        parts.append(rows.reset_index())
+        outcome, before, after = outcomes[name], every_pair(main), every_pair(outcomes[name])
+        shared = before.index.intersection(after.index)
+        before, own = before.loc[shared], after.loc[shared]
+        rows = natural(fit, after[LIMITS]).assign(
+            analysis=name, shift=(own["median"] - before["median"]) / before["sd"]
+        )
+        found = verdicts(before, own) if outcome.converged else ""
+        rows["change"] = pd.Series(found, shared).reindex(rows.index, fill_value="")
+        parts.append(rows.assign(is_main=np.arange(len(rows)) < len(outcome.effects)).reset_index())
     if not parts:
         raise NotAssessable("no refit has a comparison in common with the main analysis")
+    table = pd.concat(parts, ignore_index=True)
+    changes = table["change"].isin(CHANGES).groupby(comparison_names(table)).transform("any")
     columns = ["analysis", "treatment", "versus", *LIMITS, "shift", "change"]
-    return pd.concat(parts, ignore_index=True)[columns]
+    return table.loc[table["is_main"] | changes, columns].reset_index(drop=True)
 
 
 def _summary_row(fit: Estimate, outcome: Outcome, main: Outcome, effects: pd.DataFrame) -> dict[str, Any]:
-    old, new = main.ranks.index[0], next(name for name in outcome.ranks.index if name in main.ranks.index)
-    moved = outcome.converged and _clearly_above(main, old, new) and _clearly_above(outcome, new, old)
     changes = effects[effects["change"].isin(CHANGES)]
     return {
         "changes": "; ".join(comparison_names(changes) + " " + changes["change"]),
         "borderline": "; ".join(comparison_names(effects)[effects["change"] == BORDERLINE]),
         "largest_shift": effects["shift"].abs().max(),
         "best": outcome.ranks.index[0],
-        "best_moves": bool(moved),
+        "best_moves": new_best(main, outcome) is not None,
         "lost": ", ".join(name for name in fit.treatments if name not in outcome.ranks.index),
         **outcome.tau(),
         "converged": outcome.converged,
@@ -103,7 +135,7 @@ def what_changes(
         for name, rows in effects.groupby("analysis", sort=False)
     )
     settled = effects[effects["analysis"].isin([main, *table["analysis"][table["converged"]]])]
-    sentence = f"{subject}, {_interval_clause(effects, len(table) > 2)}. {_rank_sentence(table)}"
+    sentence = f"{subject}, {_interval_clause(fit, effects, len(table) > 2)}. {_rank_sentence(table)}"
     sentence += _shift_sentence(settled)
     return Check(
         sentence=sentence,
@@ -116,7 +148,12 @@ def what_changes(
     )
 
 
-def _interval_clause(effects: pd.DataFrame, name_refits: bool) -> str:
+def no_change(fit: Estimate) -> str:
+    scope = f" against {fit.reference}" * (len(fit.treatments) > MOST_PAIRED)
+    return f"no 95% interval{scope} clearly changes whether it includes no effect"
+
+
+def _interval_clause(fit: Estimate, effects: pd.DataFrame, name_refits: bool) -> str:
     effects = effects.assign(comparison=comparison_names(effects))
     changes = effects[effects["change"].isin(CHANGES)].groupby(["comparison", "change"], sort=False)[
         "analysis"
@@ -125,7 +162,7 @@ def _interval_clause(effects: pd.DataFrame, name_refits: bool) -> str:
         f"{comparison} {change}" + (f" ({listed(names, 3)})" if name_refits else "")
         for (comparison, change), names in changes
     ]
-    clause = "no 95% interval clearly changes whether it includes no effect"
+    clause = no_change(fit)
     if named:
         more = f"; and {counted(len(named) - 4, 'other change')}" if len(named) > 4 else ""
         clause = f"the 95% interval of {'; '.join(named[:4])}{more}"

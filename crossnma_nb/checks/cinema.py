@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.checks.approximation import median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.design_test import design_by_treatment
 from crossnma_nb.checks.node_split import splittable
 from crossnma_nb.checks.refits import Outcomes
 from crossnma_nb.checks.tables import LIMITS, interval_columns
-from crossnma_nb.checks.unrelated_means import design_by_treatment
 from crossnma_nb.data.findings import counted
 
 if TYPE_CHECKING:
@@ -34,11 +33,13 @@ RULES = {
     "imprecision": "No concerns if the 95% interval excludes no effect, or holds no important effect; some if it "
     "holds important effects in one direction, and major if in both.",
     "heterogeneity": "The same rule is applied to the prediction interval: no concerns if it agrees with the 95% "
-    "interval, some if it is one step worse, and major if two.",
+    "interval, some if it is one step worse, and major if two. Where the 95% interval holds no important effect, "
+    "each direction in which the prediction interval holds one is a step.",
     "incoherence": "With a node split: no concerns if p > 0.10; otherwise no, some or major concerns as the direct "
     "and indirect intervals agree on three, two or fewer of the ranges important harm, little effect and important "
     "benefit (with no important difference, some, or major if p < 0.05). Without one, the design-by-treatment "
-    "test: no concerns above 0.10, some from 0.05 and major below.",
+    "test: no concerns above 0.10, some from 0.05 and major below. With no loop it is not assessable, which "
+    "CINeMA's own program counts as a major concern.",
 }
 
 
@@ -61,6 +62,13 @@ def doubt(limits: np.ndarray, important: float) -> np.ndarray:
     return np.where(np.isnan(lower + important), np.nan, directions * (lower < 0) * (upper > 0))
 
 
+def _heterogeneity(credible: np.ndarray, predicted: np.ndarray, important: float) -> np.ndarray:
+    """How many steps worse the prediction interval is. An unimportant effect is worse for any important one."""
+    worse = np.maximum(doubt(predicted, important) - doubt(credible, important), 0)
+    is_unimportant = (np.abs(credible) < important).all(axis=0) & ~np.isnan(worse)
+    return np.where(is_unimportant, _ranges(predicted, important)[[0, 2]].sum(axis=0), worse)
+
+
 def _ranges(limits: np.ndarray, important: float) -> np.ndarray:
     lower, upper = limits
     return np.array([lower < -important, (lower < important) & (upper > -important), upper > important])
@@ -72,12 +80,10 @@ def _by_p(p: np.ndarray | float) -> np.ndarray:
 
 def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarray:
     splits, unrelated = fit.checks.get("node_split"), fit.checks.get("unrelated_means")
-    tau = (
-        np.nan_to_num(unrelated.table["tau"].iloc[-1])
-        if unrelated and unrelated.assessable
-        else median_tau(fit)
+    test = design_by_treatment(
+        fit, unrelated.table["tau"].iloc[-1] if unrelated and unrelated.assessable else None
     )
-    overall = _by_p((design_by_treatment(fit, tau) or [np.nan])[-1])
+    overall = _by_p(test.p if test else np.nan)
     has_both = pd.MultiIndex.from_frame(table[["treatment", "versus"]]).isin(list(splittable(fit)))
     if not (splits and splits.assessable):
         return np.where(has_both, np.nan, overall)
@@ -89,6 +95,8 @@ def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarra
             for part in ("direct", "indirect")
         )
         local = np.where(local > 0, np.minimum((direct != indirect).sum(axis=0), 2), local)
+    if test and test.confounded:  # the splits' heterogeneity has then absorbed any conflict
+        local = np.fmax(local, overall)
     return np.where(has_both, local, overall)
 
 
@@ -113,7 +121,9 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
             "reporting_bias": np.nan,
             "indirectness": _average_rating(shares, traits["indirectness"]),
             "imprecision": imprecision,
-            "heterogeneity": np.maximum(doubt(_on_link(fit, table[predicted]), important) - imprecision, 0),
+            "heterogeneity": _heterogeneity(
+                _on_link(fit, table[LIMITS[1:]]), _on_link(fit, table[predicted]), important
+            ),
             "incoherence": _incoherence(fit, table, important),
         }
     )
@@ -139,7 +149,7 @@ def _sentence(fit: "Fit", words: pd.DataFrame) -> str:
         "indirectness": "an indirectness column",
         "imprecision": "checks.important_difference",
         "heterogeneity": "random effects" if is_common else "checks.important_difference",
-        "incoherence": "a loop of evidence",
+        "incoherence": "a loop of evidence and converged refits",
     }
     missing = [f"{DOMAINS[name].lower()} needs {need}" for name, need in needs.items() if unknown[name]]
     if unknown.all():

@@ -11,10 +11,10 @@ from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.model_fit import CLEAR_DIC
 from crossnma_nb.checks.refits import outcome_of
 from crossnma_nb.checks.tables import LIMITS
+from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse
 from crossnma_nb.formatting import interval, number
 from crossnma_nb.model.effects import Values
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def compare(
     >>> compare({"Random": fit, "Common": other}).dic()
     """
     named = _named(fits)
-    versus = versus or next(iter(named.values())).reference
+    versus = next(iter(named.values())).comparator(versus)
     refuse(
         f"'{name}' has no treatment '{versus}'. Choose another with `versus`."
         for name, fit in named.items()

@@ -7,13 +7,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.checks.changes import fragile, sides, what_changes
+from crossnma_nb.checks.changes import (
+    CHANGES,
+    as_printed,
+    every_pair,
+    fragile,
+    new_best,
+    no_change,
+    sides,
+    verdicts,
+    what_changes,
+)
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
 from crossnma_nb.checks.tables import LIMITS, comparison_names, natural
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.model.options import BASELINE_RISK, Bias
-from crossnma_nb.model.validation import data_problems, listed
+from crossnma_nb.model.validation import data_problems
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -134,6 +145,41 @@ def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
                     }
 
 
+def _weight_sentence(
+    fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outcomes: Outcomes
+) -> tuple[str, bool]:
+    """Tipping points against the reference; other changes from one end of the range to the other; the top rank."""
+    low, high = min(outcomes), max(outcomes)
+    before, after = every_pair(outcomes[low]), every_pair(outcomes[high])
+    shared = before.index.intersection(after.index)
+    ends = shared.to_frame(index=False).assign(change=verdicts(before.loc[shared], after.loc[shared]))
+    is_settled = outcomes[low].converged and outcomes[high].converged
+    ends = ends[
+        is_settled & ends["change"].isin(CHANGES) & ~comparison_names(ends).isin(comparison_names(tips))
+    ]
+    named = [
+        *(
+            f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}"
+            for row in tips.itertuples()
+        ),
+        *(
+            f"{row.treatment} vs {row.versus} {row.change.removeprefix('now ')} by {high:g}"
+            for row in ends.itertuples()
+        ),
+    ]
+    sentence = f"As the weight of non-randomised evidence runs from {low:g} to {high:g}, "
+    sentence += f"the 95% interval of {listed(named, 5)}." if named else f"{no_change(fit)}."
+    varies = as_printed(curves)[curves["converged"]].groupby(comparison_names(curves)).nunique() > 1
+    if len(near := varies.index[varies].difference([*comparison_names(tips), *comparison_names(ends)])):
+        sentence += f" {fragile(near)}."
+    moves = [
+        (weight, name) for weight in sorted(outcomes) if (name := new_best(outcomes[low], outcomes[weight]))
+    ]
+    if moves:
+        sentence += " By a weight of {:g} the top rank has moved to {}.".format(*moves[0])
+    return sentence, bool(named or moves)
+
+
 def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
     curves = pd.concat(
         outcome.effects.reset_index().assign(
@@ -151,20 +197,12 @@ def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
     best = pd.DataFrame(
         {"weight": list(outcomes), "best": [each.ranks.index[0] for each in outcomes.values()]}
     )
-    sentence = "As the weight of non-randomised evidence runs from 0 to 1, "
-    if len(tips):
-        named = comparison_names(tips) + " " + tips["then"] + tips["weight"].map(" from about {:.2f}".format)
-        sentence += f"the 95% interval of {listed(named, 5)}."
-    else:
-        sentence += "no 95% interval clearly changes whether it includes no effect."
-    as_printed = (np.sign(curves["lower"]) + np.sign(curves["upper"]))[curves["converged"]]
-    varies = as_printed.groupby(comparison_names(curves)).nunique() > 1
-    if len(near := varies.index[varies].difference(comparison_names(tips))):
-        sentence += f" {fragile(near)}."
-    if 0.0 in outcomes and len(
+    usable = {weight: outcomes[weight] for weight in curves["weight"].unique()}
+    sentence, concern = _weight_sentence(fit, curves, tips, usable)
+    if 0.0 in outcomes and 0.0 not in usable:
+        sentence += f" At 0 there is no estimate against {fit.reference}, which no trial has."
+    elif 0.0 in outcomes and len(
         only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]
     ):
         sentence += f" At 0 there is no estimate for {listed(only.unique())}."
-    return Check(
-        sentence=sentence, table=table, concern=bool(len(tips)), details={"tips": tips, "best": best}
-    )
+    return Check(sentence=sentence, table=table, concern=concern, details={"tips": tips, "best": best})

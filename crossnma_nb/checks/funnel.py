@@ -10,6 +10,7 @@ from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes
 from crossnma_nb.checks.tables import LEVEL, baseline_arms, comparison_names, p_clause
+from crossnma_nb.model.settings import default_reference
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -20,12 +21,15 @@ FEWEST_TESTED = 10
 def _contrasts(fit: "Fit") -> pd.DataFrame:
     """Each arm against its study's most established one, in the comparisons that several studies make."""
     arms, crude = fit.network.arms, Arms.of(fit)
-    base = arms.index.get_indexer(baseline_arms(fit))
+    base = arms.index.get_indexer(baseline_arms(fit, default_reference(fit.network)))
     table = arms[["study", "treatment"]].assign(
         versus=arms["treatment"].to_numpy()[base],
         effect=crude.level - crude.level[base],
         se=np.sqrt(crude.variance + crude.variance[base]),
     )
+    # The standard error of a ratio or an SMD grows with the effect itself, which would tilt a sound funnel.
+    by_size = np.sqrt(1 / arms["n"] + 1 / arms["n"].to_numpy()[base])
+    table["smallness"] = table["se"] if fit.network.measure == "MD" or by_size.isna().any() else by_size
     table = table[table["treatment"] != table["versus"]]
     return table[table.groupby(["treatment", "versus"])["study"].transform("nunique") > 1]
 
@@ -37,9 +41,9 @@ def _centred(table: pd.DataFrame, column: str, weight: pd.Series) -> pd.Series:
 
 
 def _asymmetry(table: pd.DataFrame, tau: float) -> tuple[float, float] | None:
-    """Egger's regression with a level for each comparison: the slope on the standard error, and its p."""
+    """Egger's regression with a level for each comparison: the slope on `smallness`, and its p."""
     weight = 1 / (table["se"] ** 2 + tau**2)
-    x, y = _centred(table, "se", weight), _centred(table, "effect", weight)
+    x, y = _centred(table, "smallness", weight), _centred(table, "effect", weight)
     freedom, spread = len(table) - comparison_names(table).nunique() - 1, weight @ x**2
     if table["study"].nunique() < FEWEST_TESTED or spread < 1e-12:
         return None

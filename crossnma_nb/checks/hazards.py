@@ -9,8 +9,7 @@ from scipy.special import chdtrc, ndtri
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes
 from crossnma_nb.checks.tables import LEVEL, p_clause
-from crossnma_nb.data.findings import counted
-from crossnma_nb.model.validation import listed
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.results.participant_summaries import FEWEST_EVENTS
 from crossnma_nb.results.summaries import exponentiated
 

@@ -23,10 +23,9 @@ from crossnma_nb.checks.tables import (
     prefixed,
     study_graph,
 )
-from crossnma_nb.data.findings import counted
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.build import Variant
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.summaries import as_summaries, summarise
 

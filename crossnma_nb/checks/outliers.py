@@ -11,9 +11,8 @@ from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes
 from crossnma_nb.checks.tables import LEVEL
-from crossnma_nb.data.findings import counted
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.validation import listed
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -77,7 +76,7 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
     discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5
     p, is_outlier = _one_at_a_time(fit, arms, ~discounted)
-    if not (tested := int(p.notna().sum())):
+    if not (tested := int(p.notna().sum())) and (studies["format"] == "participants").all():
         raise NotAssessable(
             "no study repeats a comparison or closes a loop, so none can be held against others"
         )
@@ -106,6 +105,8 @@ def _sentence(table: pd.DataFrame, tested: int) -> str:
             f"{counted(len(outliers), 'study is', 'studies are')} further from the rest than chance "
             f"explains: {listed(outliers)}. Look for an error in the data, or a difference in design."
         )
+    elif not tested:
+        return "Outliers are not assessable, because no study repeats a comparison or closes a loop."
     else:
         sentence = f"No study is further from the rest than chance explains among {tested:,}."
     if alone := len(table) - tested:

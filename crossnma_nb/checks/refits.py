@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.network import Network
+from crossnma_nb.data.findings import listed
+from crossnma_nb.data.network import Network, natural_order
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.workers import Control, InProcess, Progress, run_tasks
 from crossnma_nb.errors import CrossnmaError, InputError
 from crossnma_nb.model.build import Variant, build_model
+from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Baseline, Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.estimation import estimate
 from crossnma_nb.results.summaries import summarise
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 STUDIES_REFITTED = 10_000
 ROWS_PER_STUDY = 300
 FEWEST_REFITS = 5
+MOST_PAIRED = 20  # past this many treatments, only the effects against the reference are followed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,7 @@ class Outcome:
 
     versus: str
     effects: pd.DataFrame  # on the link scale, with `p_positive` and `ess`
+    others: pd.DataFrame  # the same for the other pairs, indexed by treatment and versus; see `MOST_PAIRED`
     ranks: pd.DataFrame
     parameters: pd.DataFrame
     studies: pd.DataFrame
@@ -95,7 +99,7 @@ def most_refits(fit: "Fit") -> int:
 
 def outcome_of(found: Estimate, versus: str | None = None, among: Collection[str] | None = None) -> Outcome:
     """The tables of an estimate, against its reference or `versus`, for all its treatments or some."""
-    versus = versus or found.reference
+    versus = found.comparator(versus)
     names, draws = [name for name in found.treatments if among is None or name in among], found.effect_draws()
     against = draws[..., found.position(versus)]
     effects = {name: draws[..., found.position(name)] - against for name in names if name != versus}
@@ -108,6 +112,7 @@ def outcome_of(found: Estimate, versus: str | None = None, among: Collection[str
     return Outcome(
         versus,
         table,
+        _other_pairs(effects, table["ess"].min()),
         ranks,
         found.parameters(),
         found.studies,
@@ -115,6 +120,17 @@ def outcome_of(found: Estimate, versus: str | None = None, among: Collection[str
         found.converged,
         pd.DataFrame(),
     )
+
+
+def _other_pairs(effects: Mapping[str, Array], ess: float) -> pd.DataFrame:
+    """In the order of their names, which is the same in every refit."""
+    names = sorted(effects, key=natural_order) if len(effects) < MOST_PAIRED else []
+    pairs = [(second, first) for first, second in combinations(names, 2)]
+    draws = {str(pair): effects[pair[0]] - effects[pair[1]] for pair in pairs}
+    table = summarise(draws, "pair").assign(
+        p_positive=[np.mean(values > 0) for values in draws.values()], ess=ess
+    )
+    return table.set_axis(pd.MultiIndex.from_tuples(pairs, names=["treatment", "versus"]))
 
 
 def depends_on_reference(spec: Specification, settings: Settings) -> bool:

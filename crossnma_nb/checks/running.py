@@ -9,10 +9,10 @@ from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcome, Refit, Refits, changed, outcome_of, run_refits
 from crossnma_nb.checks.registry import CHECKS
 from crossnma_nb.checks.sources import DataUnavailable, refit_network
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.engine.workers import Control
 from crossnma_nb.errors import refuse, suggestion
-from crossnma_nb.model.validation import listed
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -105,12 +105,13 @@ def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, O
         for count, trouble in ((failed, "could not be made"), (unconverged, "did not converge"))
         if count
     ]
+    caveats += [" It rests on a main fit that did not converge."] * (not fit.sampling.converged)
     return replace(
         check,
         name=name,
         title=entry.title,
         sentence=check.sentence + "".join(caveats),
-        converged=not unconverged,
+        converged=fit.sampling.converged and not unconverged,
         lacks_data=any(fit.checks[need].lacks_data for need in entry.needs),
         notes=(*check.notes, *notes),
     )

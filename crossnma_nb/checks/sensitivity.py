@@ -11,9 +11,8 @@ from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed, most_refits
 from crossnma_nb.checks.tables import study_graph
-from crossnma_nb.data.findings import counted
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.distributions import Distribution, HalfNormal, Turner, Uniform
-from crossnma_nb.model.validation import listed
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit

@@ -43,17 +43,17 @@ def direct_pairs(fit: Estimate) -> dict[Pair, list[str]]:
     return {pair: graph.edges[pair]["studies"] for pair in pairs}
 
 
-def baseline_arms(fit: Estimate) -> pd.Series:
+def baseline_arms(fit: Estimate, control: str) -> pd.Series:
     """For each arm, the index of its study's most established arm.
 
-    That is the reference, else the treatment with most studies, then most participants, then least variance.
+    That is `control`, else the treatment with most studies, then most participants, then least variance.
     """
     arms = fit.network.arms
     variance = observed_levels(fit.network, fit.spec.model.hedges)["variance"]
     by_treatment = arms.assign(variance=variance).groupby("treatment")
     standing = pd.DataFrame(
         {
-            "other": arms["treatment"] != fit.reference,
+            "other": arms["treatment"] != control,
             "studies": -by_treatment["study"].transform("nunique"),
             "people": -by_treatment["n"].transform("sum"),
             "variance": by_treatment["variance"].transform("sum"),

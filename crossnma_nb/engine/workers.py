@@ -148,7 +148,7 @@ def run_tasks(
                 continue
             position = _next_finished(finished, control)
             future, executor = running.pop(position)
-            error = future.exception()
+            error = Cancelled("The executor cancelled it.") if future.cancelled() else future.exception()
             if isinstance(error, LOST) and control.executor is None:
                 stop_workers(executor)
                 if tries[position] < TRIES:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import BiasStructure, Combination
 from crossnma_nb.model.effects import Declarer
 from crossnma_nb.model.settings import study_means
-from crossnma_nb.model.validation import listed
 
 GROUP_SUFFIXES = {1: "", 2: "_active"}  # group 0 has no mean bias
 

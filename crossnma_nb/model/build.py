@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import refuse
 from crossnma_nb.model.bias import Adjustment, declare_bias
@@ -17,13 +18,7 @@ from crossnma_nb.model.observed import observed_levels, outcome_units
 from crossnma_nb.model.options import BASELINE_RISK, Specification
 from crossnma_nb.model.rows import Columns, Likelihood, from_arms, from_contrasts, from_participants
 from crossnma_nb.model.settings import Covariate, Settings, arm_weights, settle, varying_within
-from crossnma_nb.model.validation import (
-    data_problems,
-    listed,
-    network_problems,
-    nrs_problems,
-    option_problems,
-)
+from crossnma_nb.model.validation import data_problems, network_problems, nrs_problems, option_problems
 
 Links = dict[Term, Combination]
 
@@ -32,13 +27,11 @@ Links = dict[Term, Combination]
 class Variant:
     """Extra columns for the fixed effects: how node splits and unrelated means differ from the main model.
 
-    `columns` maps a parameter's name to its weight in each arm, by the arms' index. Each has the prior of an
-    effect, and is reported unless `hidden` names it. Without `consistency` they replace the treatment effects.
+    `columns` maps a parameter's name to its weight in each arm, by the arms' index. Each has a vague prior about 0
+    whatever the prior of the effects, which would otherwise invent a conflict or hide one.
     """
 
     columns: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
-    consistency: bool = True
-    hidden: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,11 +140,9 @@ class _Builder:
         declare.effects(self.treatments)
         self.extra: dict[int, list[tuple[float, Combination]]] = {}
         for name, weights in self.variant.columns.items():
-            coefficient = self.parameters.extra[name] = declare.coefficient(name, "effect")
+            coefficient = self.parameters.extra[name] = declare.departure(name)
             for arm, weight in weights.items():
                 self.extra.setdefault(arm, []).append((weight, coefficient))
-        for name in self.variant.hidden:
-            del self.parameters.reported[name]
         self.adjustment: Adjustment | None = (
             declare_bias(self.network, declare) if self.spec.bias.adjusts else None
         )
@@ -317,7 +308,7 @@ class _Builder:
         """An arm's expected difference from the reference, at the study's mean covariates."""
         treatment, between = arms["treatment"][arm], self.parameters.between
         effect = [
-            (float(self.variant.consistency), self.parameters.effects[treatment]),
+            (1.0, self.parameters.effects[treatment]),
             *self.extra.get(arms["id"][arm], ()),
         ]
         modified = [

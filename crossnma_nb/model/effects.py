@@ -10,7 +10,7 @@ from crossnma_nb.errors import InputError, suggestion
 from crossnma_nb.model.design import Combination, Shared, Spread, combine
 from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.options import Pooling, Specification
+from crossnma_nb.model.options import Pooling, Priors, Specification
 from crossnma_nb.model.settings import Covariate, Settings
 
 ByLabel = dict[str, Combination]
@@ -43,6 +43,12 @@ class Declarer:
         distribution = self.settings.prior(self.spec.priors, prior, covariate)
         self.parameters.priors[name] = (prior, covariate.name if covariate else None)
         self.parameters.reported[name] = self.shared.add(distribution, covariate.sd if covariate else 1.0)
+        return self.parameters.reported[name]
+
+    def departure(self, name: str) -> Combination:
+        """A vague difference from the effects."""
+        sd = max(self.settings.prior(priors, "effect").sd for priors in (self.spec.priors, Priors()))
+        self.parameters.reported[name] = self.shared.add(Normal(0, sd))
         return self.parameters.reported[name]
 
     def spread(self, name: str, prior: str, covariate: Covariate | None = None) -> int:
@@ -123,6 +129,12 @@ def covariate_values(
             raise InputError(f"{option}: {name} = {value!r} must be a number.")
         else:
             values[name] = value
+    for name, found in categories.items():
+        shares = [values[f"{name}={level}"] for level in found[1:]]
+        if min(shares) < 0 or sum(shares) > 1 + 1e-9:
+            raise InputError(
+                f"{option}: the shares of {name}'s categories must be 0 or more, and add up to at most 1."
+            )
     return np.array(list(values.values()), dtype=float)
 
 

@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError, refuse
 from crossnma_nb.model.build import BuiltModel, Variant, build_model
@@ -15,7 +16,7 @@ from crossnma_nb.model.design import Combination, as_matrix, combine
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Bias, Regression, Specification
 from crossnma_nb.model.settings import Settings
-from crossnma_nb.model.validation import listed, nrs_problems
+from crossnma_nb.model.validation import nrs_problems
 
 Key = tuple[str, ...]
 

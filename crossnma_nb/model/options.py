@@ -1,12 +1,12 @@
 """The options of a model: one class for each table of the analysis file."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from crossnma_nb.data.network import Measure
 from crossnma_nb.model.distributions import parse_distribution
-from crossnma_nb.options import Options
+from crossnma_nb.options import Options, as_list
 
 BASELINE_RISK = "baseline_risk"
 
@@ -40,7 +40,7 @@ class Model(Options):
 class Regression(Options):
     """Covariates that may modify the effects."""
 
-    covariates: tuple[str, ...] = _option(
+    covariates: Annotated[tuple[str, ...], BeforeValidator(as_list)] = _option(
         (), "Columns that may modify the effects; 'baseline_risk' is the modelled reference-arm level."
     )
     split: bool | None = _option(

@@ -1,9 +1,10 @@
 """Combinations of options and data that make no sense, each refused with its reason."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import suggestion
 from crossnma_nb.model.families import MEASURES
@@ -17,11 +18,6 @@ BIAS_OPTIONS: dict[str | None, tuple[str, ...]] = {
     "adjust1": ("form", "effect", "covariate", "weight"),
     "adjust2": ("effect", "covariate", "weight"),
 }
-
-
-def listed(labels: Iterable[object], most: int = 8) -> str:
-    names = [str(label) for label in labels]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def option_problems(spec: Specification) -> Iterator[str]:

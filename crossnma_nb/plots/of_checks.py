@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 MOST_ARMS = 12  # of those with the largest integration errors
+MOST_OTHER_PAIRS = 6  # of those not against the reference whose conclusion changes
 MOST_SHOWN = 3  # of the refits that leave out a study, for each estimate
 
 
@@ -67,15 +68,17 @@ def _side_by_side(fit: "Fit", check: Check, pages: bool) -> Any:
 
 def _left_out(fit: "Fit", check: Check, pages: bool) -> Any:
     """Under each estimate, the refits that change its conclusion or move it most."""
-    effects = check.details["effects"].query("versus == @fit.reference")
+    effects = check.details["effects"]
     effects = effects.assign(group=comparison_names(effects), changed=effects["change"].isin(CHANGES))
+    in_main = effects.loc[effects["analysis"] == check.table["analysis"].iloc[0], "group"]
+    effects = effects[effects["group"].isin(in_main.head(len(fit.treatments) - 1 + MOST_OTHER_PAIRS))]
     is_main = effects["analysis"] == check.table["analysis"].iloc[0]
     others = (
         effects[~is_main]
         .assign(size=effects["shift"].abs())
         .sort_values(["changed", "size"], ascending=False)
     )
-    shown = others[others["changed"] | (others.groupby("group").cumcount() < MOST_SHOWN)]
+    shown = others[others.groupby("group").cumcount() < MOST_SHOWN * (1 + others["changed"])]
     rows = pd.concat(
         [effects[is_main].assign(series="All studies"), shown.assign(series="One study left out")]
     )
@@ -88,7 +91,7 @@ def _outliers(fit: "Fit", check: Check, pages: bool) -> Any:
     table = check.table.rename(columns={"study": "label", "outlier": "flagged"})
     tested, aggregate = table.dropna(subset="p"), table.dropna(subset="residual")
     distances = tested.assign(z=-ndtri(tested["p"].clip(lower=1e-300) / 2))
-    figures = [surprises(distances, limit=-ndtri(LEVEL / len(tested) / 2))]
+    figures = [surprises(distances, limit=-ndtri(LEVEL / len(tested) / 2))] if len(tested) else []
     if len(aggregate):
         per_point = aggregate.assign(leverage=aggregate["leverage"] / aggregate["data_points"])
         figures.insert(0 if len(aggregate) == len(table) else 1, plots.leverage(per_point))
@@ -150,8 +153,8 @@ def _periods(fit: "Fit", check: Check, pages: bool) -> Any:
 def _integration_errors(fit: "Fit", check: Check, pages: bool) -> Figure:
     rows = check.table.head(MOST_ARMS)
     return plots.forest(
-        rows.assign(label=rows["study"] + ", " + rows["treatment"]),
-        axis_label="Integration error, in the arm's standard errors",
+        (100 * rows[LIMITS]).round(2).assign(label=rows["study"] + ", " + rows["treatment"]),
+        axis_label="Integration error, % of the arm's standard error",
         log=False,
         null=0,
     )

@@ -70,7 +70,7 @@ class FitPlots:
         pages: bool = False,
     ) -> Any:
         """Each treatment against the reference, best first, with prediction intervals."""
-        fit, versus = self.fit, versus or self.fit.reference
+        fit, versus = self.fit, self.fit.comparator(versus)
         is_lower = fit.spec.model.better == "lower"
         table = fit.effects(at, versus=versus, scale=scale, population=population, baseline=baseline)
         table = table.sort_values("median", ascending=is_lower).rename_axis("label").reset_index()
@@ -239,7 +239,7 @@ class FitPlots:
 
     def restricted_mean(self, *, versus: str | None = None, pages: bool = False, **options: Any) -> Any:
         """Differences in restricted mean survival in each study's population; options are `Fit.survival`'s."""
-        found, versus = self.fit.survival(**options), versus or self.fit.reference
+        found, versus = self.fit.survival(**options), self.fit.comparator(versus)
         table = found.restricted_mean(versus=versus).dropna(subset="difference").reset_index()
         rows = table.assign(
             group=table["study"] + table["extrapolated"].map({True: " (extrapolated)", False: ""}),
@@ -258,7 +258,7 @@ class FitPlots:
         versus: str | None = None,
     ) -> Any:
         """`as_outcome` says whether the axis rises with the outcome, or falls with it."""
-        sides = ("Favours treatment", f"Favours {versus or self.fit.reference}")
+        sides = ("Favours treatment", f"Favours {self.fit.comparator(versus)}")
         favours = sides if (self.fit.spec.model.better == "lower") == as_outcome else sides[::-1]
         draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
         return self.marked(draw(rows, favours=favours, heading="Median (95% CrI)", **axis))

@@ -8,8 +8,8 @@ _HU = Cite(
     "10.3389/fvets.2020.00271",
 )
 _CHANGES = (
-    "Default priors and covariate centres stay as in the main analysis. A change counts only where it is clear of "
-    "Monte Carlo error in both fits."
+    "Default priors and covariate centres stay as in the main analysis. A change counts only where the fits differ "
+    "by more than Monte Carlo error."
 )
 
 METHODS: dict[str, Text] = {
@@ -48,10 +48,10 @@ METHODS: dict[str, Text] = {
     "heterogeneity_priors": f"Each prior is on tau, the SD of true effects between studies. {_CHANGES}",
     "leave_one_out": f"The whole model was refitted without each study. {_CHANGES}",
     "without_high_risk": f"The same model was refitted to the remaining studies. {_CHANGES}",
-    "funnel": "Each arm is compared with its study's most established one: the reference, or else the most studied "
-    "treatment. Comparisons made by one study are omitted. The test is Egger's regression on the standard error, "
-    "with a level for each comparison. For counts, a large effect raises its own standard error, which can "
-    "itself tilt the funnel.",
+    "funnel": "Each arm is compared with its study's most established one: a control, or else the most studied "
+    "treatment. Comparisons made by one study are omitted. The test is Egger's regression, with a level for each "
+    "comparison. For ratios and SMDs, whose standard errors depend on the effect, it is on the arms' sizes where "
+    "they are known.",
     "contributions": "Each estimate is traced back along the paths of direct comparisons that carry it, in a normal "
     "approximation at the fitted heterogeneity. A path's share is split equally among its comparisons, and a "
     "comparison's among its studies by their weights.",
@@ -73,7 +73,7 @@ CAPTIONS: dict[str, Text] = {
     "designs": "Effects under each way of handling design and bias.",
     "nrs_weight": "Effects, with 95% intervals, as the weight of non-randomised evidence runs from 0 to 1.",
     "heterogeneity_priors": "Effects under each heterogeneity prior.",
-    "leave_one_out": "For each effect, the three studies whose omission moves it most, and any that change its "
+    "leave_one_out": "For each effect, the three studies whose omission moves it most, or up to six that change its "
     "conclusion.",
     "without_high_risk": "Effects with and without the studies at high risk of bias.",
     "funnel": "Comparison-adjusted funnel plot. Effects are on the link scale, such as log odds ratios.",

@@ -5,16 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from crossnma_nb.options import Options
+from crossnma_nb.options import Options, as_list
 
 SectionName = Literal[
     "summary", "review", "evidence", "methods", "results", "checks", "diagnostics", "discussion", "appendix"
 ]
 _COLOUR = r"^#[0-9a-fA-F]{6}$"
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _text(description: str) -> Any:
@@ -24,7 +20,7 @@ def _text(description: str) -> Any:
 class Report(Options):
     """What the authors add to a report, and how it looks. Text is printed as it is typed."""
 
-    authors: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
+    authors: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
         default=(), description="The authors' names."
     )
     outcome: str = Field(default="", description="The outcome's name, such as 'Relapse within two years'.")
@@ -41,8 +37,12 @@ class Report(Options):
     limitations: str = _text("Limitations of the studies and of the review (PRISMA item 25).")
     conclusions: str = _text("The authors' interpretation of the results (PRISMA item 26).")
     funding: str = _text("Sources of funding, the funders' role, and conflicts of interest (PRISMA item 27).")
+    rank_among: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
+        default=(),
+        description="Treatments to rank among themselves too, such as those that a decision is between.",
+    )
     short: bool = Field(default=False, description="Write only the summary and the main results.")
-    sections: Annotated[tuple[SectionName, ...] | None, BeforeValidator(_as_list)] = Field(
+    sections: Annotated[tuple[SectionName, ...] | None, BeforeValidator(as_list)] = Field(
         default=None, description="The sections to write; by default all.", min_length=1
     )
     logo: Path | None = Field(default=None, description="A PNG or JPEG file for the first page.")

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
 from crossnma_nb.engine.sampler import SamplingRecord
 from crossnma_nb.model.distributions import Normal, Uniform, parse_distribution
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.validation import listed
+from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.results.posterior import Posterior
 
 MEAN_BIASES = ("bias", "log_bias_ratio")
@@ -19,17 +20,41 @@ def cautions(fit: Posterior, draws: Mapping[str, Array], unidentified: Sequence[
     stages = {"main": fit.sampling, **fit.stages}
     yield from (_not_converged(name, record) for name, record in stages.items() if not record.converged)
     if unidentified:
-        remedy = " Use fewer covariates, or common interactions." if fit.settings.covariates else ""
-        yield f"The data cannot identify {listed(unidentified, 12)}: these estimates reflect their priors.{remedy}"
-    if fit.measure.is_ratio:
-        is_open = [name for name in draws if name.startswith("effect[") and np.std(draws[name]) > 4]
-        if is_open := [name for name in is_open if name not in unidentified]:
-            yield (
-                f"The data barely bound {listed(is_open)}, as happens when the only arms have no events: the "
-                "prior on effects sets at least one end of the interval."
-            )
+        yield (
+            f"The data cannot identify {listed(unidentified, 12)}: these estimates reflect their priors."
+            f"{_remedy(fit, unidentified)}"
+        )
+    if unbounded := [name for name in fit.unbounded() if f"effect[{name}]" not in unidentified]:
+        yield (
+            f"The data barely bound the effect of {listed(unbounded)}, as happens when the only arms have no "
+            "events: the prior on effects sets at least one end of the interval."
+        )
+    yield from _on_extrapolation(fit)
     yield from _on_priors(fit, {name: values for name, values in draws.items() if name not in unidentified})
     yield from _on_baseline(fit)
+
+
+def _remedy(fit: Posterior, unidentified: Sequence[str]) -> str:
+    """With few studies only their participants can show an interaction, and then only if it is not split."""
+    has_within = any(name.startswith("within[") for name in fit.parameter_draws)
+    if has_within and any(name.startswith("between[") for name in unidentified):
+        return " Set regression.split = false, so that the participants inform the interactions."
+    if fit.settings.covariates:
+        return " Use fewer covariates" + (
+            "." if fit.spec.regression.interaction == "common" else ", or common interactions."
+        )
+    return ""
+
+
+def _on_extrapolation(fit: Posterior) -> Iterator[str]:
+    for covariate, value in zip(fit.settings.covariates, fit.values_at().values(), strict=True):
+        margin = (covariate.highest - covariate.lowest) / 10
+        if not covariate.lowest - margin <= value <= covariate.highest + margin:
+            scale = ", on the link scale" * (covariate.name == BASELINE_RISK)
+            yield (
+                f"Effects are given at {covariate.name} = {value:.4g}{scale}, but the data lie between about "
+                f"{covariate.lowest:.3g} and {covariate.highest:.3g}, so they are an extrapolation."
+            )
 
 
 def _on_priors(fit: Posterior, draws: Mapping[str, Array]) -> Iterator[str]:

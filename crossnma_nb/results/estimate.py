@@ -78,7 +78,7 @@ class Estimate(Posterior):
         `p_better` is the probability that it is the better of the two. With random effects, on the natural and
         link scales, `predicted_lower` and `predicted_upper` bound the true effect in a new, unbiased study.
         """
-        against = self.position(versus or self.reference)
+        against = self.position(versus)
         values = self._on_scale(scale, at, population, baseline)
         differences = by_treatment(values - values[..., [against]], self.treatments)
         del differences[self.treatments[against]]

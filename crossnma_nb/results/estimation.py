@@ -40,7 +40,6 @@ class _Naming:
     model: BuiltModel
     settings: Settings
     values: tuple[Array, Array]
-    consistency: bool
 
     def effects(self, theta: Array) -> Effects:
         parameters, treatments, covariates = (
@@ -66,9 +65,7 @@ class _Naming:
             [f"effect[{name}]" for name in self.model.treatments[1:]],
             self.model.parameters.reported,
         )
-        effects = (
-            by_treatment(self.effects(theta).at(*self.values)[..., 1:], names) if self.consistency else {}
-        )
+        effects = by_treatment(self.effects(theta).at(*self.values)[..., 1:], names)
         return effects | dict(zip(reported, _evaluated(list(reported.values()), theta), strict=True))
 
     def spreads(self, draws: Draws) -> dict[str, Array]:
@@ -126,9 +123,7 @@ def estimate(
     """Fit a network that `model.build.prepare` has checked, or a part of one with the whole's `settings`."""
     control = control or Control()
     model, stages = _main_model(network, spec, settings, variant, control)
-    naming = _Naming(
-        model, settings, reported_values(network, spec, settings), (variant or Variant()).consistency
-    )
+    naming = _Naming(model, settings, reported_values(network, spec, settings))
     found = sample(model.design, spec.sampling, naming.reported, control)
     wants_baseline = spec.baseline.model and not (spec.baseline.distribution or spec.baseline.risk)
     baseline = fit_baseline(network, spec, settings, control) if wants_baseline else None
@@ -182,7 +177,7 @@ def export_model(
     """The same model as one JAGS program with the exact likelihood. Its data hold the participants' rows."""
     control = control or Control()
     model, _ = _main_model(network, spec, settings, None, control)
-    naming = _Naming(model, settings, reported_values(network, spec, settings), consistency=True)
+    naming = _Naming(model, settings, reported_values(network, spec, settings))
     named = {
         name: {int(position): float(weights[position]) for position in np.flatnonzero(weights)}
         for name, weights in naming.linear(np.eye(model.design.width)).items()

@@ -1,14 +1,10 @@
 """The `[target]` and `[survival]` tables of an analysis. They work from a fit's draws, so need no refit."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from crossnma_nb.options import Options
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, int | float) else value
+from crossnma_nb.options import Options, as_list
 
 
 class Target(Options):
@@ -32,7 +28,7 @@ class Target(Options):
 class Survival(Options):
     """What is reported from participants' event times."""
 
-    times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_list)] = Field(
+    times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(as_list)] = Field(
         default=(),
         max_length=50,
         description="When survival is reported, in the data's units; by default round times within follow-up.",

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse, suggestion
 from crossnma_nb.model.families import NORMAL, POISSON, Array, Family
 from crossnma_nb.model.options import Baseline
-from crossnma_nb.model.validation import baseline_problems, listed
+from crossnma_nb.model.validation import baseline_problems
 from crossnma_nb.results import ranking
 from crossnma_nb.results.baseline import baseline_levels
 from crossnma_nb.results.estimate import Estimate, Scale
@@ -78,7 +79,7 @@ class Populations:
         self, *, marginal: bool = False, versus: str | None = None, scale: Scale = "natural"
     ) -> pd.DataFrame:
         """Each treatment against the reference or `versus`. Marginal effects may be on the scale "RD", "RR" or "OR"."""
-        fit, against = self.fit, self.fit.position(versus or self.fit.reference)
+        fit, against = self.fit, self.fit.position(versus)
         others = {"risk": ["OR", "RR", "RD"], "rate": ["RD"], "mean": []}[fit.measure.absolute] * marginal
         if scale not in (scales := ["natural", "link", *others]):
             kind = "marginal" if marginal else "conditional"
@@ -253,7 +254,7 @@ def _notes(fit: Estimate, members: dict[str, Population]) -> Iterator[str]:
         if TARGET in lacking:
             remedy = "Name a study in target.study, or give baseline.risk or baseline.distribution."
             if np.isnan(pooled_slopes(fit)).any():
-                remedy = "With independent prognostic slopes, name in target.study a study where every covariate varies."
+                remedy = "Prognostic slopes are independent, so target.study must name one where all covariates vary."
             yield f"The target has no baseline, so nothing that needs one is given. {remedy}"
     if TARGET in members:
         means = zip(fit.settings.covariates, members[TARGET].means, strict=True)

@@ -1,6 +1,6 @@
 """The draws of a fitted model, and the effects that follow from them at any covariates and baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,10 @@ from crossnma_nb.model.integration import Copula
 from crossnma_nb.model.options import BASELINE_RISK, Baseline, Specification
 from crossnma_nb.model.settings import Settings
 from crossnma_nb.model.validation import baseline_problems, follow_up_problems
+from crossnma_nb.options import as_list
 from crossnma_nb.results.baseline import BaselineModel, absolute_kind, absolute_values, baseline_levels
+
+UNBOUNDED_SD = 4  # of a log ratio
 
 
 def reported_values(
@@ -28,6 +31,10 @@ def reported_values(
 ) -> tuple[Array, Array]:
     """The covariates of the person, and the means of the population, that results are given for."""
     regression = spec.regression
+    if not all(isinstance(given, Mapping | None) for given in (at, population)):
+        raise InputError(
+            '`at` and `population` take covariate values, such as {"age": 38}. For a treatment, use versus=.'
+        )
     person = covariate_values({**regression.at, **(at or {})}, settings.covariates, network.levels)
     # The studies' own population, so that the choice of centre does not change a person's effect.
     studied = {covariate.name: covariate.mean for covariate in settings.covariates}
@@ -96,10 +103,22 @@ class Posterior:
     def has_baseline(self) -> bool:
         return bool(self.baseline or self.spec.baseline.distribution or self.spec.baseline.risk)
 
-    def position(self, treatment: str) -> int:
+    def position(self, treatment: str | None) -> int:
+        """A treatment's place, which for None is the reference's."""
+        if treatment is None:
+            return 0
         if str(treatment) not in self.treatments:
             raise InputError(f"There is no treatment '{treatment}'. {suggestion(treatment, self.treatments)}")
         return self.treatments.index(str(treatment))
+
+    def comparator(self, versus: str | None) -> str:
+        """The treatment so called, or else the reference."""
+        return self.treatments[self.position(versus)]
+
+    def unbounded(self) -> list[str]:
+        """The treatments whose ratio the data barely bound, so that the prior sets an end of its interval."""
+        sds = self.effect_draws().std(axis=(0, 1)) * self.measure.is_ratio
+        return [name for name, sd in zip(self.treatments, sds, strict=True) if sd > UNBOUNDED_SD]
 
     def values_at(self, at: Values | None = None) -> dict[str, float]:
         """The covariate values that results are given for: `at`, else `regression.at`, else the centre."""
@@ -117,7 +136,7 @@ class Posterior:
     ) -> tuple[Array, list[str]]:
         """The effects, signed so that lower is better, of all treatments or of some; and their names."""
         positions = list(
-            dict.fromkeys(self.position(name) for name in (self.treatments if among is None else among))
+            dict.fromkeys(map(self.position, self.treatments if among is None else as_list(among)))
         )
         if len(positions) < 2:
             raise InputError("Ranking needs at least two treatments.")
@@ -128,13 +147,18 @@ class Posterior:
 
     def absolute_kind(self, baseline: Baseline | None = None) -> str:
         """What absolute effects are: "risk", "rate" or "mean"."""
-        return absolute_kind(self.network, baseline or self.spec.baseline)
+        return absolute_kind(self.network, self._baseline(baseline))
+
+    def _baseline(self, given: Baseline | None) -> Baseline:
+        if not isinstance(given, Baseline | None):
+            raise InputError("`baseline` takes a Baseline, such as cn.Baseline(risk=0.3).")
+        return given or self.spec.baseline
 
     def absolute_draws(
         self, at: Values | None = None, population: Values | None = None, baseline: Baseline | None = None
     ) -> Array:
         """Each treatment's risk, rate or mean, under this fit's baseline or another."""
-        options, shape = baseline or self.spec.baseline, self.coefficients.at_centre.shape[:2]
+        options, shape = self._baseline(baseline), self.coefficients.at_centre.shape[:2]
         refuse(
             [*baseline_problems(options, self.network.measure), *follow_up_problems(self.network, options)]
         )

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.families import Array
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.mixes import Mix
 from crossnma_nb.results.options import Survival
@@ -93,7 +93,7 @@ class SurvivalResults:
     def _rows(
         self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None
     ) -> Iterator[tuple[tuple[str, float], pd.DataFrame]]:
-        fit, against = self.fit, self.fit.position(versus or self.fit.reference)
+        fit, against = self.fit, self.fit.position(versus)
         for label, end in self.follow_up.items():
             if not (reached := [time for time in times if time <= end or self.options.extrapolate]):
                 continue

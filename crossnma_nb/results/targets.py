@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError, refuse, suggestion
 from crossnma_nb.model.effects import covariate_values
@@ -12,7 +13,6 @@ from crossnma_nb.model.families import Array
 from crossnma_nb.model.integration import Copula, fit_copula
 from crossnma_nb.model.options import Specification
 from crossnma_nb.model.settings import Settings
-from crossnma_nb.model.validation import listed
 from crossnma_nb.results.mixes import Mix, condensed
 from crossnma_nb.results.options import Survival, Target
 
@@ -27,6 +27,10 @@ def target_moments(
     given, problems = dict(target.means), []
     for name, levels in network.levels.items():
         columns = [f"{name}={level}" for level in levels]
+        if isinstance(share := given.get(name), float):
+            if f"{share:g}" not in levels:
+                raise InputError(f'target.means: give {name} as proportions, as in "{columns[-1]}" = 0.3.')
+            given[name] = f"{share:g}"
         shares = [share for column in columns if isinstance(share := given.get(column), float)]
         if sum(shares) > 1 + ROUNDING or (len(shares) == len(levels) and sum(shares) < 1 - ROUNDING):
             problems.append(f"target.means: the proportions of {name} add up to {sum(shares):g}.")

@@ -87,6 +87,10 @@ def test_every_model(name, tmp_path):
     found = assert_complete(fitted(arms, "random", participants=people, measure=measure, **options), tmp_path)
     expected = set() if "bias" in tables else {"nrs_weight"}
     expected |= {"model_fit"} if name == "adjust2" else set()
+    expected |= (
+        set() if tables.get("regression", {}).get("integrate") else {"integration_points", "mean_covariates"}
+    )
+    expected |= set() if measure == "HR" else {"proportional_hazards"}
     assert {name for name, check in found.items() if not check.assessable} - {"back_calculation"} == expected
     assert all(check.converged for check in found.values())
     assert not any(found[name].concern for name in ("node_split", "unrelated_means", "outliers"))

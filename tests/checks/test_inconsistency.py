@@ -106,3 +106,26 @@ def test_p_is_never_zero_nor_larger_than_the_draws_allow():
     draws = np.random.default_rng(1).normal(size=2000)
     assert 0 < two_sided_p(draws + 6) < 1e-6
     assert two_sided_p(np.abs(draws)) <= 1 / 2000
+
+
+def test_an_informative_prior_on_effects_neither_invents_a_conflict_nor_hides_one():
+    agreeing = contrasts(("B", "A", 0, 0.2), ("C", "A", 0, 0.2), ("C", "B", 0, 0.2))
+    found = checked(fitted(agreeing, priors={"effect": "normal(-0.5, 0.2)"}), "node_split").table
+    assert found.set_index(["treatment", "versus"]).loc[("C", "B"), "p"] > 0.7
+    conflicting = contrasts(("B", "A", 0, 0.2), ("C", "A", 0, 0.2), ("C", "B", 1, 0.2))
+    found = checked(fitted(conflicting, priors={"effect": "normal(0, 0.2)"}), "node_split")
+    assert found.concern and found.table["direct"].max() == pytest.approx(1, abs=0.03)
+
+
+def test_designs_that_disagree_are_reported_without_a_loop():
+    arms = trials(["AB"] * 4 + ["ABC"] * 4, planted={"AB": -1})
+    found = checked(fitted(arms, "random"), "unrelated_means")
+    assert found.concern and not found.assessable and "points to inconsistency" in found.sentence
+    assert not checked(fitted(trials(["AB"] * 4 + ["ABC"] * 4), "random"), "unrelated_means").concern
+
+
+def test_a_conflict_cannot_hide_in_heterogeneity_that_nothing_measures():
+    fit = fitted(contrasts(("B", "A", 0, 0.06), ("C", "A", 0, 0.06), ("C", "B", 2, 0.06)), "random")
+    found = checked(fit, "unrelated_means", "cinema")
+    assert found["unrelated_means"].concern and "cannot be told" in found["unrelated_means"].sentence
+    assert set(found["cinema"].table["incoherence"]) == {"major concerns"}

@@ -1,9 +1,11 @@
 """What changes when studies, priors or methods do."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import crossnma_nb as cn
+from crossnma_nb.checks.changes import verdicts
 from tests.checks.networks import checked, contrasts, fitted, trials
 
 RCT, NRS = {"design": "rct", "rob": "low"}, {"design": "nrs", "rob": "high"}
@@ -19,7 +21,7 @@ def test_leaving_out_the_study_that_carries_a_conclusion():
     table = check.table.set_index("analysis")
     assert medians(check, "B")["Without S1"] == pytest.approx(0.05, abs=0.04)
     assert table["changes"].to_dict() == dict.fromkeys(table.index, "") | {
-        "Without S1": "B vs A now includes no effect"
+        "Without S1": "B vs A now includes no effect; C vs B reverses"
     }
     assert list(table.index[table["best_moves"]]) == ["Without S1"]
     assert table.loc["Without S4", "lost"] == "C"
@@ -34,10 +36,10 @@ def test_an_interval_on_the_null_and_tied_ranks_are_not_changes(seed):
     assert not checked(fit, "leave_one_out").concern
 
 
-def test_a_conclusion_that_sits_on_the_null_is_called_fragile():
-    check = checked(fitted(contrasts(("B", "A", -0.5, 0.1), ("B", "A", 0.223, 0.1))), "leave_one_out")
-    assert "B vs A" in set(check.table["borderline"])
-    assert "fragile for B vs A" in check.sentence
+def test_only_a_difference_within_monte_carlo_error_is_borderline():
+    main = pd.DataFrame({"lower": -1, "upper": [-0.01, -0.01], "p_positive": 0.023, "ess": 1000})
+    other = main.assign(upper=[0.01, 0.3], p_positive=[0.027, 0.2])
+    assert list(verdicts(main, other)) == ["borderline", "now includes no effect"]
 
 
 def test_a_disconnected_part_gets_no_estimate():
@@ -136,3 +138,25 @@ def test_compare_refuses_what_is_not_comparable(example_fit):
         cn.compare([example_fit("cattle")])
     with pytest.raises(cn.InputError, match="different measures"):
         cn.compare([example_fit("cattle"), fitted(trials())])
+
+
+def test_a_head_to_head_conclusion_that_changes_is_reported():
+    low, high = {"rob": "low"}, {"rob": "high"}
+    arms = contrasts(("B", "A", -1, 0.07, low), ("C", "A", -0.95, 0.07, low), ("C", "B", 0.25, 0.07, high))
+    found = checked(fitted(arms), "without_high_risk", "leave_one_out")
+    assert all(
+        check.concern and "C vs B now includes no effect" in check.sentence for check in found.values()
+    )
+
+
+def test_a_narrowly_clear_effect_that_vanishes_is_a_concern():
+    arms = contrasts(("B", "A", -0.02, 0.07, {"rob": "low"}), ("B", "A", -0.27, 0.09, {"rob": "high"}))
+    found = checked(fitted(arms, sampling={"min_ess": 20_000}), "without_high_risk")
+    assert found.concern and "B vs A now includes no effect" in found.sentence
+
+
+def test_a_top_rank_that_moves_with_the_weight_is_a_concern():
+    trial, cohort = {"design": "rct"}, {"design": "nrs"}
+    arms = contrasts(("B", "A", -1, 0.1, trial), ("C", "A", -0.9, 0.1, trial), ("C", "A", -1.1, 0.03, cohort))
+    found = checked(fitted(arms, bias={"method": "naive"}), "nrs_weight")
+    assert found.concern and "top rank has moved to C" in found.sentence

@@ -135,3 +135,12 @@ def test_cinema_sees_incoherence():
     fit = fitted(trials(planted={"BC": 1.5}), checks={"important_difference": 0.2})
     table = checked(fit, "cinema").table.set_index(["treatment", "versus"])
     assert table.loc[("C", "B"), "incoherence"] == "major concerns"
+
+
+def test_the_funnel_does_not_depend_on_the_reference():
+    errors = np.linspace(0.05, 0.5, 8)
+    arms = contrasts(
+        *((drug, "Placebo", -2 * se + 0.02 * (-1) ** k, se) for drug in "AB" for k, se in enumerate(errors))
+    )
+    found = [checked(fitted(arms, reference=name), "funnel") for name in ("Placebo", "A")]
+    assert found[0].concern and found[0].sentence == found[1].sentence

@@ -13,6 +13,7 @@ import crossnma_nb as cn
 from crossnma_nb.model.integration import fit_copula
 from crossnma_nb.results.mixes import condensed
 from crossnma_nb.results.populations import TARGET
+from crossnma_nb.results.targets import target_moments
 from tests.populations.simulated import EFFECTS, INVERSE, analysis, covariates, fitted, predictor, trial
 
 OLDER = cn.Target(means={"x": 0.6, "sex": 0.4}, sds={"x": 1.0}, study="Own")
@@ -146,8 +147,11 @@ def test_a_reopened_fit_reports_in_full_without_its_data(tmp_path):
     stored = reopened.participant_summaries["covariates"]["x"]
     assert len(stored) < 100
     assert not np.isin(stored.round(9), fit.analysis.data.participants["x"].round(9)).any()
-    page = reopened.report(tmp_path / "report.html", sections=["methods", "results"]).read_text()
-    assert all(words in page for words in ("Marginal odds ratio", TARGET, "Gaussian copula"))
+    page = reopened.report(tmp_path / "report.html", sections=["summary", "methods", "results"]).read_text()
+    assert all(
+        words in page
+        for words in ("Marginal odds ratio", TARGET, "Gaussian copula", "The marginal odds ratio against A")
+    )
 
 
 @pytest.mark.parametrize(
@@ -186,6 +190,29 @@ def test_the_names_of_categories_do_not_change_their_correlations(order):
     assert points.mean(axis=0) == pytest.approx(rows.mean().to_numpy(), abs=1e-9)
     assert points[:, 1:].sum(axis=1).max() <= 1 + 1e-9
     assert np.corrcoef(points.T) == pytest.approx(rows.corr().to_numpy(), abs=0.06)
+
+
+def test_a_target_takes_categories_by_name_or_by_any_complete_proportions():
+    people = trial("OR", "Own", "AB", 100, 0, rng := np.random.default_rng(5))
+    network, settings = cn.Analysis(
+        data={"participants": people.assign(stage=rng.choice(["I", "II", "III"], 200))},
+        model={"measure": "OR", "better": "lower"},
+        regression={"covariates": ["stage"], "integrate": True},
+    ).prepare()
+
+    def means(given):
+        return target_moments(cn.Target(means=given), network, settings, fit_copula(network, ["stage"]))[0]
+
+    assert means({"stage": "III"}).tolist() == [0, 1]
+    assert means({"stage=I": 0.2, "stage=II": 0.5}) == pytest.approx([0.5, 0.3])
+    assert means({"stage=II": 0.5, "stage=III": 0.3}) == pytest.approx([0.5, 0.3])
+    for given, message in [
+        ({"stage": 0.4}, "as proportions"),
+        ({"stage=II": 0.5}, "lacks 'stage=III'"),
+        ({"stage=II": 0.7, "stage=III": 0.6}, "add up to 1.3"),
+    ]:
+        with pytest.raises(cn.InputError, match=message):
+            means(given)
 
 
 @pytest.mark.parametrize("size", [3, 25, 2000])

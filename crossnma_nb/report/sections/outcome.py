@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from crossnma_nb.data import comparison_table, treatment_table
 from crossnma_nb.formatting import percent
+from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.options import Report
 from crossnma_nb.report.sections.wording import capital, covariate_label, joined, rounded
 
@@ -32,9 +34,10 @@ class Outcome:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        """Against the reference, most favourable first, with a `verdict`: "better", "worse" or "open"."""
+        """Against the reference, most favourable first, with a `verdict`: "better", "worse", "open" or "unbounded"."""
         table = self.fit.effects().sort_values("median", ascending=self.lower_is_better)
-        return table.assign(verdict=self.verdicts(table["lower"], table["upper"]))
+        verdicts = self.verdicts(table["lower"], table["upper"])
+        return table.assign(verdict=verdicts.mask(table.index.isin(self.fit.unbounded()), "unbounded"))
 
     @cached_property
     def absolute(self) -> pd.DataFrame | None:
@@ -122,6 +125,14 @@ class Outcome:
             else f"{covariate_label(name)} = {rounded(value)}"
             for name, value in self.fit.values_at().items()
         ]
+        if (level := self.fit.values_at().get(BASELINE_RISK)) is not None and self.fit.measure.is_ratio:
+            kind, family = self.fit.absolute_kind(), self.fit.measure.family
+            implied = (
+                family.inverse(level + np.log(self.fit.spec.baseline.time or 1))
+                if kind == "risk"
+                else np.exp(level)
+            )
+            values[-1] += f" on the link scale, which is a {self.absolute_name} of {rounded(float(implied))}"
         return f"Effects are given at {joined(values)}." if values else ""
 
     @property

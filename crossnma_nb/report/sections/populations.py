@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from crossnma_nb.formatting import percent
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
-from crossnma_nb.report.sections.wording import capital, joined, rounded, sentences
+from crossnma_nb.report.sections.wording import capital, joined, rounded, sentences, with_interval
 from crossnma_nb.results.populations import TARGET, Populations
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _LIMITS = ["median", "lower", "upper"]
 _ROWS = (Column("population", "Population"), Column("treatment", "Treatment"))
+_MOST_NAMED = 4
 _MOST_DRAWN = 70  # rows of the figure, where there is a target to draw alone
 
 
@@ -69,6 +70,22 @@ def _target(fit: "Fit", found: Populations) -> str:
     )
 
 
+def target_summary(fit: "Fit") -> str:
+    """The target's effects in a sentence or two, for the first page."""
+    found = fit.populations()
+    marginal = TARGET in found.having("marginal")
+    effects, best = (
+        found.effects(marginal=marginal).loc[TARGET],
+        found.ranks(marginal=marginal).loc[TARGET].index,
+    )
+    leading = [f"{with_interval(effects.loc[name])} for {name}" for name in best if name != fit.reference]
+    return sentences(
+        f"The {'marginal' if marginal else 'conditional'} {fit.measure.name} against {fit.reference} was "
+        f"{joined(leading[:_MOST_NAMED])}{', the best ranked' * (len(leading) > _MOST_NAMED)}.",
+        *(note for note in found.notes if "extrapolated" in note),
+    )
+
+
 def _table(fit: "Fit", found: Populations) -> Table:
     is_risk, frame = fit.measure.absolute == "risk", found.ranks()[[]]
     columns: list[Column | Interval] = [*_ROWS]
@@ -103,7 +120,9 @@ def population_results(fit: "Fit") -> Iterator[Block]:
     )
     if found.notes:
         yield Bullets(found.notes)
-    yield Table("population-covariates", "Each population's mean covariates.", found.covariates())
+    means = found.covariates()
+    columns = [_ROWS[0], *map(Column, means.columns[:-1]), Column(means.columns[-1], "Baseline from")]
+    yield Table("population-covariates", "Each population's mean covariates.", means, columns)
     only_target = TARGET in found.members and len(found.members) * len(fit.treatments) > _MOST_DRAWN
     where = "the target population" if only_target else "each population"
     yield Figure(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from crossnma_nb import plots
 from crossnma_nb.formatting import interval, number, percent
@@ -14,7 +15,7 @@ from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.regression import regression_results
 from crossnma_nb.report.sections.summary import heterogeneity, main_effects, ranking
 from crossnma_nb.report.sections.survival import survival_results
-from crossnma_nb.report.sections.wording import capital, decimals, probability, sentences
+from crossnma_nb.report.sections.wording import capital, decimals, joined, probability, sentences
 from crossnma_nb.results.estimate import Scale
 
 _MOST_PAIRWISE = 15  # treatments in a printed square of probabilities
@@ -115,6 +116,10 @@ def _all_comparisons(outcome: Outcome) -> Iterator[Block]:
         )
 
 
+def _with_rank_text(ranks: pd.DataFrame) -> pd.DataFrame:
+    return ranks.assign(rank=[f"{row.median} ({row.lower} to {row.upper})" for row in ranks.itertuples()])
+
+
 def _ranking(outcome: Outcome) -> Iterator[Block]:
     fit, ranks = outcome.fit, outcome.ranks.join(outcome.treatments["studies"])
     columns = [
@@ -126,17 +131,19 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
         Column("p_best", "Ranks first", probability),
         Column("p_worst", "Ranks last", probability),
     ]
-    texts = [f"{row.median} ({row.lower} to {row.upper})" for row in ranks.itertuples()]
     note = "SUCRA is 100% for a treatment that is certain to rank first, and 0% for one certain to rank last."
     if not outcome.report.short:
         yield Paragraph(ranking(outcome))
     yield Table(
         "ranks",
         "Ranks, and the probabilities of ranking first and last.",
-        ranks.assign(rank=texts),
+        _with_rank_text(ranks),
         columns,
         note,
     )
+    if among := outcome.report.rank_among:
+        chosen = fit.ranks(among=among).join(outcome.treatments["studies"])
+        yield Table("ranks-among", f"Ranks among {joined(among, 8)} alone.", _with_rank_text(chosen), columns)
     if outcome.report.short:
         return
     shares = fit.rank_probabilities().loc[ranks.index]

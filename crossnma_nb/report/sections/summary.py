@@ -1,6 +1,6 @@
 """The first page: the question, the evidence, the main effects and the cautions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from crossnma_nb.report.document import (
 )
 from crossnma_nb.report.sections.checks import missing_checks
 from crossnma_nb.report.sections.outcome import Outcome
+from crossnma_nb.report.sections.populations import target_summary
 from crossnma_nb.report.sections.wording import capital, joined, probability, sentences, with_interval
 from crossnma_nb.results.summaries import exponentiated, summarise
 
@@ -54,6 +55,8 @@ def write(outcome: Outcome) -> Iterator[Block]:
     yield Paragraph([Strong("Effects. "), main_effects(outcome), " " + heterogeneity(outcome)])
     if outcome.is_network:
         yield Paragraph([Strong("Ranking. "), ranking(outcome)])
+    if outcome.fit.analysis.target.means:
+        yield Paragraph([Strong("In the target population. "), target_summary(outcome.fit)])
     yield _findings(outcome)
     if found := list(cautions(outcome)):
         yield Paragraph(Strong("Cautions"))
@@ -82,6 +85,8 @@ def main_effects(outcome: Outcome) -> str:
     reference, measure = fit.reference, fit.measure.name
     if not outcome.is_network:
         name, row = next(effects.iterrows())
+        if row["verdict"] == "unbounded":
+            return _unbounded([name])
         reading = {
             "better": f"The whole interval favours {name}.",
             "worse": f"The whole interval favours {reference}.",
@@ -93,6 +98,9 @@ def main_effects(outcome: Outcome) -> str:
         )
     parts = []
     for verdict, rows in effects.groupby("verdict", sort=False):
+        if verdict == "unbounded":
+            parts.append(_unbounded(rows.index))
+            continue
         if len(effects) <= _MOST_NAMED or (len(rows) <= 3 and verdict != "open"):
             who = joined(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
         else:
@@ -111,6 +119,11 @@ def main_effects(outcome: Outcome) -> str:
     return sentences(*parts)
 
 
+def _unbounded(names: Iterable[str]) -> str:
+    who = joined(names, _MOST_NAMED)
+    return f"The data barely bound the effect of {who}, so any estimate or rank is largely the prior's."
+
+
 def _short(row: pd.Series) -> str:
     return interval(row["median"], row["lower"], row["upper"]).replace(" (", "; ").rstrip(")")
 
@@ -126,7 +139,7 @@ def heterogeneity(outcome: Outcome) -> str:
         return ""
     effects = outcome.effects
     predicted = outcome.verdicts(effects["predicted_lower"], effects["predicted_upper"])
-    lost = effects.index[(effects["verdict"] != "open") & (predicted == "open")]
+    lost = effects.index[effects["verdict"].isin(["better", "worse"]) & (predicted == "open")]
     return sentences(
         f"The between-study SD of the {outcome.fit.measure.link_name} was "
         f"{with_interval(outcome.parameters.loc['tau'])}.",
@@ -140,6 +153,8 @@ def heterogeneity(outcome: Outcome) -> str:
 def ranking(outcome: Outcome) -> str:
     """The highest rank, always beside its uncertainty and the comparison with the next treatment."""
     fit, (first, second) = outcome.fit, outcome.ranks.index[:2]
+    if first in fit.unbounded():
+        return f"{first} had the highest SUCRA, but that is no evidence for it. {_unbounded([first])}"
     top, draws = outcome.ranks.loc[first], fit.effect_draws()
     gap = draws[..., fit.position(first)] - draws[..., fit.position(second)]
     table = summarise({first: exponentiated(gap) if fit.measure.is_ratio else gap}, "treatment")
