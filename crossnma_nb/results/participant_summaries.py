@@ -69,7 +69,9 @@ def _periods(time: Array, status: Array, design: Array, arms: pd.Index) -> Itera
 
 
 def _event_times(fit: Posterior, network: Network, covariates: Array) -> dict[str, pd.DataFrame]:
-    people, studies, curves, periods = network.participants, {}, {}, []
+    people, studies = network.participants, {}
+    curves: dict[int, pd.DataFrame] = {}
+    periods: list[dict[str, Any]] = []
     for label, rows in people.groupby(people["arm"].map(network.arms["study"]), sort=False).indices.items():
         time, status, arm = (people[name].to_numpy()[rows] for name in ("time", "outcome", "arm"))
         arms = (
@@ -111,7 +113,8 @@ def summarise_participants(fit: Posterior, network: Network) -> dict[str, pd.Dat
         return {}
     names = [covariate.name for covariate in fit.settings.covariates]
     covariates = network.participant_covariates[names].to_numpy(float)
-    index, points = [], [np.empty((0, len(names)))]
+    index = []
+    points: list[Array] = [np.empty((0, len(names)))]
     for arm, rows in network.participants.groupby("arm").indices.items():
         mix = condensed(covariates[rows], GROUPS_PER_ARM)
         index += [(arm, len(rows) * weight) for weight in mix.weights]

@@ -99,4 +99,5 @@ class StudyModel:
         for preferred in (is_fair, (self.arms["treatment"] == self.fit.reference).to_numpy()):
             anchors = anchors[preferred[anchors]] if preferred[anchors].any() else anchors
         effects = effects_in(self.fit, self.mean)
-        return np.mean([self._levels(arm) - effects[..., [self._treatment(arm)]] for arm in anchors], axis=0)
+        implied = [self._levels(arm) - effects[..., self._treatment(arm), None] for arm in anchors.tolist()]
+        return np.stack(implied).mean(axis=0)

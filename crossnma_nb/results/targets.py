@@ -37,6 +37,7 @@ def target_moments(
         elif columns[0] in given and len(shares) >= len(levels) - 1:
             given = dict.fromkeys(columns, max(0.0, 1 - sum(shares))) | given
             del given[columns[0]]
+    refuse(problems)
     means = covariate_values(given, settings.covariates, network.levels, "target.means")
     named = {*given, *(column for name in given for column in network.columns_of(name))}
     for column, binary, mean in zip(copula.columns, copula.binary, means, strict=True):
@@ -65,7 +66,8 @@ def mix_of_rows(rows: pd.DataFrame, network: Network, covariates: tuple[str, ...
     )
     if rows.empty:
         raise InputError("The target has no rows.")
-    columns, problems = {}, []
+    columns: dict[str, Array] = {}
+    problems = []
     for name in covariates:
         if name in network.levels:
             words, levels = rows[name].astype(str).str.strip(), network.levels[name]
@@ -86,7 +88,11 @@ def mix_of_rows(rows: pd.DataFrame, network: Network, covariates: tuple[str, ...
     refuse(problems)
     points = np.column_stack([columns[name] for name in copula.columns])
     distinct, counts = np.unique(points, axis=0, return_counts=True)
-    return Mix.of(distinct, counts) if len(distinct) <= MOST_ROWS else condensed(points, MOST_ROWS // 2)
+    return (
+        Mix.of(distinct, counts.astype(float))
+        if len(distinct) <= MOST_ROWS
+        else condensed(points, MOST_ROWS // 2)
+    )
 
 
 def baseline_studies(network: Network, spec: Specification) -> pd.Index:
