@@ -29,9 +29,8 @@ def number(value: float, decimals: int | None = None) -> str:
         return MISSING
     if math.isinf(size):
         digits = "∞"
-    elif size >= 1e6 or 0 < size < 1e-4:
-        mantissa, exponent = f"{size:.1e}".split("e")
-        digits = f"{mantissa}×10{str(int(exponent)).translate(_SUPERSCRIPT)}"
+    elif _needs_power(size):
+        return _with_power(value, 1)
     else:
         if decimals is None:
             decimals = _decimals_for(size, 2) if 0 < size < 0.01 else _usual_decimals(size)
@@ -42,13 +41,28 @@ def number(value: float, decimals: int | None = None) -> str:
 
 
 def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
-    """An estimate and its limits, with enough decimals to show the interval's width."""
+    """An estimate and its limits, with enough digits to show the interval's width."""
     width = float(upper) - float(lower)
-    needed = min(_decimals_for(width, 2), 6) if 0 < width < math.inf else 0
-    middle, low, high = (
-        number(value, max(needed, _usual_decimals(abs(value)))) for value in (estimate, lower, upper)
-    )
+    needed = _decimals_for(width, 2) if 0 < width < math.inf else None
+    middle, low, high = (_to_decimals(value, needed) for value in (estimate, lower, upper))
     return middle, low, high
+
+
+def _to_decimals(value: float, needed: int | None) -> str:
+    """A value down to the decimal place that is needed, which is negative for tens, hundreds and so on."""
+    size = abs(value)
+    if needed is not None and _needs_power(size):
+        return _with_power(value, min(max(1, needed + math.floor(math.log10(size))), 12))
+    return number(value, max(min(needed or 0, 6), _usual_decimals(size)))
+
+
+def _needs_power(size: float) -> bool:
+    return 1e6 <= size < math.inf or 0 < size < 1e-4
+
+
+def _with_power(value: float, decimals: int) -> str:
+    mantissa, exponent = f"{value:.{decimals}e}".split("e")
+    return f"{mantissa.replace('-', '−')}×10{str(int(exponent)).translate(_SUPERSCRIPT)}"
 
 
 def interval(estimate: float, lower: float, upper: float) -> str:
