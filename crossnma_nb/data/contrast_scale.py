@@ -5,8 +5,10 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Measure
-from crossnma_nb.data.roles import MEASURE_OF_NAME, stem
+from crossnma_nb.data.roles import MEASURE_OF_NAME, percentage_named, stem
+from crossnma_nb.data.settings import Data
 from crossnma_nb.data.sheet import Sheet
 
 DIFFERENCES = ("MD", "SMD")
@@ -50,10 +52,37 @@ def read_contrasts(sheet: Sheet, mentions: pd.DataFrame, measure: Measure) -> pd
     diff = mentions["diff"].fillna(np.log(mentions["ratio"].where(mentions["ratio"] > 0)))
     width = (limits["upper"] - limits["lower"]).where(se.isna() & diff.notna())
     _check_intervals(sheet, mentions.assign(given=given), (diff - limits["lower"]) / width, width)
-    se = se.fillna(width / (2 * NormalDist().inv_cdf(0.5 + sheet.data.confidence / 2)))
+    if width.notna().any():
+        level = _confidence(sheet)
+        se = se.fillna(width / (2 * NormalDist().inv_cdf(0.5 + level / 200)))
+        sheet.findings.notes.append(f"Standard errors were worked out from {level:g}% confidence intervals.")
     if measure not in DIFFERENCES:
         rounding = rounding.clip(upper=0.05).mask(as_ratio, rounding.clip(upper=0.05) / mentions["ratio"])
     return mentions.assign(diff=diff, se_diff=se, rounding=rounding)
+
+
+def _confidence(sheet: Sheet) -> float:
+    """The intervals' level in percent: the one in the columns' names, or else the `confidence` option."""
+    option = round(100 * sheet.data.confidence, 6)
+    names = (
+        name for role, name in sheet.roles.items() if role.startswith(("lower", "upper", "diff", "ratio"))
+    )
+    named = {name: level for name in names if (level := percentage_named(name)) is not None}
+    levels = sorted(set(named.values()))
+    if len(levels) == 2 and sum(levels) == 100:  # percentiles, as in 2.5% and 97.5%
+        levels = [levels[1] - levels[0]]
+    if not levels:
+        return option
+    columns = f"{sheet.name}: the names of {listed(map(repr, named))}"
+    if len(levels) > 1 or levels[0] <= 50:
+        sheet.findings.problems.append(f"{columns} do not give one confidence level. Correct them.")
+        return option
+    if levels[0] != option and sheet.data.confidence != Data.model_fields["confidence"].default:
+        sheet.findings.problems.append(
+            f"{columns} give {levels[0]:g}% intervals, but confidence = {sheet.data.confidence:g}. "
+            "Correct the names, or `confidence` in [data]."
+        )
+    return levels[0]
 
 
 def _half_unit(value: float) -> float:
@@ -115,7 +144,3 @@ def _check_intervals(sheet: Sheet, mentions: pd.DataFrame, position: pd.Series, 
         "These studies' intervals are lopsided, so the standard errors taken from them are rough: {}.",
         mentions["study"][(position - 0.5).abs() > 0.15],
     )
-    if width.notna().any():
-        sheet.findings.notes.append(
-            f"Standard errors were worked out from {100 * sheet.data.confidence:g}% confidence intervals."
-        )

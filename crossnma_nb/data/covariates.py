@@ -67,6 +67,7 @@ class Block:
         labels = relabelled(self.sheet.labels(column), lambda text: "" if is_missing(text) else text)
         if self.sheet.kind == "aggregate":
             labels = self._merged(labels.astype(object).mask(labels == "")).fillna("").astype("category")
+        self.sheet.check_formulas(labels, column)
         self.require(column, (labels == "").to_numpy())
         return labels.iloc[self.rows]
 

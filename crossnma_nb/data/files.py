@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from python_calamine import CalamineWorkbook, CellError
 
 from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold, tidy
@@ -176,8 +177,6 @@ def _frames_in(content: object, name: str) -> Iterator[tuple[str, pd.DataFrame]]
 
 
 def _read_workbook(path: Path, kind: Kind, sheet: str | None) -> Table:
-    from python_calamine import CalamineWorkbook
-
     if zipfile.is_zipfile(path):
         _check_archive(path)
     with path.open("rb") as file:
@@ -189,10 +188,20 @@ def _read_workbook(path: Path, kind: Kind, sheet: str | None) -> Table:
     if not headers:
         raise InputError(f"{path.name} is empty. Save or export it again.")
     chosen = _choose(path, headers, kind, sheet)
-    rows = sheets[chosen].to_python()
+    rows = [_errors_as_text(row) for row in sheets[chosen].to_python(preserve_errors=True)]
     position, skipped = find_header(rows), (sheets[chosen].start or (0, 0))[0]
     body = pd.DataFrame(rows[position + 1 :], columns=range(len(rows[position])), dtype=object)
     return Table(headed(body, rows[position], skipped + position + 2), sheet=chosen, sheets=tuple(headers))
+
+
+def _errors_as_text(row: list[Any]) -> list[Any]:
+    """Formula errors as a spreadsheet shows them, so that they are refused where they would be used."""
+    if CellError not in map(type, row):
+        return row
+    # Formulas filled down past the table leave rows with nothing else; #REF! means that data were lost.
+    if all(cell.value != "#REF!" if isinstance(cell, CellError) else cell == "" for cell in row):
+        return [""] * len(row)
+    return [cell.value if isinstance(cell, CellError) else cell for cell in row]
 
 
 def _check_archive(path: Path) -> None:

@@ -45,6 +45,10 @@ def name_studies(sheets: Sequence[Sheet], data: Data, findings: Findings) -> Non
         asked = [form for form in forms if fold(form) in unwanted]
         left_out += asked
         sheet.keep(~sheet.study.isin([forms[form] for form in asked]).to_numpy())
+        if "study" in sheet.roles:
+            sheet.check_formulas(sheet.study, sheet.roles["study"])
+        for slot in sheet.slots:
+            sheet.check_formulas(sheet.treatments(slot), str(sheet.column("treatment", slot)))
         if (nameless := (sheet.study == "").to_numpy()).any():
             sheet.flag_cells(
                 nameless, sheet.roles["study"], "so the row has no study. Name it, or delete the row."

@@ -8,6 +8,7 @@ import pandas as pd
 from crossnma_nb.data.findings import counted
 from crossnma_nb.data.naming import Treatments
 from crossnma_nb.data.network import Measure
+from crossnma_nb.data.repeats import check_repeated_people
 from crossnma_nb.data.roles import TRAITS
 from crossnma_nb.data.sheet import YES_NO, Sheet, relabelled
 from crossnma_nb.data.table import coded
@@ -52,10 +53,12 @@ def read_participants(
     )
     people = People(sheet, arm, _outcomes(sheet, measure))
     _leave_out_unobserved(people, arms, measure)
+    check_repeated_people(sheet)
     arms = arms.assign(format="participants", **totals(people.arm, people.values, measure, len(arms)))
     arms = arms[arms["n"] > 0]
     mentions = _mentions(people, len(pairs)).join(arms[["study", "label"]], on="arm")
     arms = arms.assign(row=mentions.groupby("arm")["row"].min())
+    _check_sizes(sheet, arms)
     if measure in ("MD", "SMD"):
         _check_variation(sheet, arms)
     return arms, mentions, people
@@ -127,6 +130,16 @@ def pooled_sd(arms: pd.DataFrame) -> pd.Series:
     freedom = arms["n"] - 1
     squares = (arms["sd"] ** 2 * freedom).groupby(arms["study"]).transform("sum")
     return np.sqrt(squares / freedom.groupby(arms["study"]).transform("sum"))
+
+
+def _check_sizes(sheet: Sheet, arms: pd.DataFrame) -> None:
+    """Arms' totals are reported and saved, and those of one person would be that person's own values."""
+    alone = arms[arms["n"] == 1]
+    problem = (
+        "the arm '{:.60}' has only one participant with an outcome, whose own values would be reported as "
+        "its totals. Check the spelling of the study and the treatment, or delete the row."
+    )
+    sheet.flag(alone["row"], map(problem.format, alone["label"]))
 
 
 def _check_variation(sheet: Sheet, arms: pd.DataFrame) -> None:

@@ -85,7 +85,7 @@ def preview(data: Data, kind: Kind) -> Preview:
         sheets=table.sheets,
         sheet=table.sheet,
         layout=sheet.recognition.layout if is_aggregate else None,
-        roles=dict(sheet.roles),
+        roles=sheet.roles | ({"person": person} if (person := sheet.recognition.person) else {}),
         covariates=_covariates(sheet),
         measures=_measures(sheet),
         rows=len(table.cells),
@@ -123,7 +123,11 @@ def _covariates(sheet: Sheet) -> tuple[str, ...]:
     for column, cells in sheet.cells.items():
         role = meaning(column, sheet.kind)
         is_label = role is not None and role[0].startswith(("study", "treatment"))
-        if column in sheet.roles.values() or is_label or column.startswith("(column"):
+        if (
+            column in (*sheet.roles.values(), sheet.recognition.person)
+            or is_label
+            or column.startswith("(column")
+        ):
             continue
         if not is_numeric(cells):
             distinct = cells.iloc[:: 1 + len(cells) // 5000].unique()

@@ -214,10 +214,9 @@ def _total_people(
         arm, {name: column.to_numpy() for name, column in people.items()}, measure, len(arms)
     ).items():
         arms.loc[own, name] = total[own]
-    if measure in ("MD", "SMD"):  # an arm of one person, or of equal values, borrows its study's variation
+    if measure in ("MD", "SMD"):  # an arm of equal values borrows its study's variation
         pooled, sd = pooled_sd(arms[own]), arms["sd"][own]
         arms.loc[own, "se"] = sd.where(sd > 0, pooled) / np.sqrt(arms["n"][own])
-        arms.loc[own, "sd"] = sd.fillna(pooled)
     for name, column in values.items():
         mean, sd = moments(arm, column.to_numpy(), len(arms))
         means.loc[own, name], sds.loc[own, name] = mean[own], sd[own]

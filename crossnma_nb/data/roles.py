@@ -26,6 +26,7 @@ ROLES = MappingProxyType(
         "diff": "The difference or log ratio against the study's baseline arm, for which it is empty.",
         "se_diff": "The standard error of the difference or log ratio; for a baseline arm, of that arm.",
         "outcome": "The participant's result: 0 or 1, a measurement, or a count.",
+        "person": "The participant's identifier, which serves only to check that nobody is counted twice.",
         "design": "Whether the study is randomised (rct) or not (nrs).",
         "rob": "The study's risk of bias: low, unclear or high.",
         "favoured": "1 for an arm that bias would favour and 0 for the others, or the favoured treatment.",
@@ -43,10 +44,11 @@ ROLES = MappingProxyType(
 )
 
 TRAITS = ("design", "rob", "indirectness", "bias_group", "favoured")
-PARTICIPANT_ROLES = ("study", "treatment", "outcome", "time", "exposure", *TRAITS)
+PARTICIPANT_ROLES = ("study", "treatment", "person", "outcome", "time", "exposure", *TRAITS)
 ARM_ROLES = ("treatment", "events", "n", "mean", "sd", "se", "spread", "exposure")
 CONTRAST_ROLES = ("diff", "se_diff", "ratio", "lower", "upper")
 NUMBERED_ROLES = (*ARM_ROLES, *CONTRAST_ROLES, "time", "favoured")
+RESULT_ROLES = (*ARM_ROLES[1:], *CONTRAST_ROLES, "time", "outcome")
 
 _RATIOS = {
     "OR": "or oddsratio",
@@ -65,6 +67,21 @@ MEASURE_OF_NAME = _RATIO_NAMES | _DIFFERENCE_NAMES
 SCALELESS_NAMES = ("effect", "estimate", "effectsize", "effectestimate", "es")
 AUTHOR_NAMES = ("author", "authors", "firstauthor")
 
+_OCCASIONS = ("change", "changefrombaseline", "final", "endpoint", "post", "followup")
+# What may stand in brackets without changing what a column holds: units, and how it is coded.
+_PLAIN_REMARK = re.compile(
+    r"(?:(?:[kmcdnpuμ]?(?:g|l|m|mol|eq|iu|u|s)[23]?|mcg|mmhg|kpa|kcal|kj|lbs?|bpm|°[cf]|%|percent"
+    r"|(?:point|score|unit|sec|second|min|minute|hr|hour|day|wk|week|mo|month|yr|year)s?|[hdy]|1\.73m2"
+    r"|(?:person|patient)-?(?:day|month|year)s)/?){1,4}"
+    r"|n|no\.?|number|count|adjusted|column\d+|(?:95%)?(?:ci|cl|cri)|0/1|1/0|yes/no|y/n|1=(?:yes|event)(?:,0=\w+)?"
+)
+_LEVEL = re.compile(r"(?<![\d.])(\d\d?(?:[.,]\d+)?) ?%|(?<!\d)(80|90|95|97\.5|99)(?!\d)")
+
+
+def _on_occasions(name: str) -> str:
+    return " ".join(f"{name}{occasion} {occasion}{name}" for occasion in _OCCASIONS)
+
+
 # Names are compared as `column_key` leaves them, and earlier ones are preferred.
 _SHARED = {
     "study": "study studlab studyname studylabel studyid studyc studyn studyno studynumber trial trialname "
@@ -82,9 +99,9 @@ _AGGREGATE = _SHARED | {
     "events": "events event r responders nevents numberofevents numberofevent noofevents cases deaths",
     "n": "n samplesize total ntotal totaln totalnumber participants patients numberofparticipants "
     "numberofpatients randomised randomized analysed analyzed size",
-    "mean": "mean y meanchange",
-    "sd": "sd stddev stdev standarddeviation",
-    "se": "se stderr stderror standarderror sem",
+    "mean": f"mean y {_on_occasions('mean')}",
+    "sd": f"sd stddev stdev standarddeviation {_on_occasions('sd')}",
+    "se": f"se stderr stderror standarderror sem {_on_occasions('se')}",
     "spread": "spread sdse sesd sdorse seorsd error dispersion variability",
     "exposure": _SHARED["exposure"] + " e",
     "time": "time followup followuptime",
@@ -101,6 +118,13 @@ _AGGREGATE = _SHARED | {
     "arm_count": "armcount na narms numberofarms",
 }
 _PARTICIPANTS = _SHARED | {
+    "person": "usubjid "
+    + " ".join(
+        f"{who}{label}"
+        for label in ("id", "no", "number", "")
+        for who in ("person", "participant", "patient", "subject", "subj")
+    )
+    + " patid ptid pid",
     "outcome": "outcome status event events response responder y r value count",
     "time": "time eventtime survivaltime survtime timetoevent followup followuptime futime",
 }
@@ -126,19 +150,57 @@ def stem(name: str) -> str:
 @lru_cache(maxsize=4096)
 def meaning(name: str, kind: Kind) -> tuple[str, int] | None:
     """The role that a column's name suggests, such as "n" or "events.2", and that name's rank for it."""
-    known = _MEANINGS[kind]
-    if "%" in name:  # "Events (%)" is not a count
-        known = {key: role for key, role in known.items() if role[0] not in ("events", "n")}
-    for key in (column_key(name), column_key(name.partition(" (")[0])):
-        key = key.replace("95", "")  # as in "Lower 95% CI"
-        if key in known:
-            return known[key]
-        if kind == "aggregate" and (parts := re.fullmatch(r"(\D+)(\d{1,2})(\D*)", key)):
-            bare = parts[1] + parts[3]
-            role, rank = known.get(bare) or known.get(re.sub(r"^arm|(in)?arm$", "", bare)) or ("", 0)
-            if role in NUMBERED_ROLES:
-                return f"{role}.{int(parts[2])}", rank
+    name = _without_level(name)
+    found = _look_up(name, kind) or _look_up(name.partition(" (")[0], kind)
+    is_share = found and "%" in name and found[0].partition(".")[0] in ("events", "n")  # as in "Events (%)"
+    return None if is_share else found
+
+
+def _look_up(name: str, kind: Kind) -> tuple[str, int] | None:
+    known, key = _MEANINGS[kind], column_key(name)
+    if key in known:
+        return known[key]
+    if kind == "aggregate" and (parts := re.fullmatch(r"(\D+)(\d{1,2})(\D*)", key)):
+        bare = parts[1] + parts[3]
+        role, rank = known.get(bare) or known.get(re.sub(r"^arm|(in)?arm$", "", bare)) or ("", 0)
+        if role in NUMBERED_ROLES:
+            return f"{role}.{int(parts[2])}", rank
     return None
+
+
+def is_qualified(name: str, kind: Kind) -> bool:
+    """Whether a result's name has a remark that may change what it holds, as "Mean (baseline)" has."""
+    name = _without_level(name)
+    before, _, remark = name.partition(" (")
+    found = _look_up(before, kind)
+    if not found or (role := found[0].partition(".")[0]) not in RESULT_ROLES or _look_up(name, kind):
+        return False
+    is_synonym = _MEANINGS[kind].get(column_key(remark), ("", 0))[0] == role  # as in "N (analysed)"
+    parts = re.split(r"[()]", unicodedata.normalize("NFKC", remark).casefold().replace(" ", ""))
+    return not is_synonym and not all(map(_PLAIN_REMARK.fullmatch, filter(None, parts)))
+
+
+def occasion(name: str) -> str:
+    """Whether a name speaks of a "change" or of a "final" value; "" if of neither."""
+    key = column_key(name)
+    return "change" if "change" in key else "final" if any(word in key for word in _OCCASIONS) else ""
+
+
+def percentage_named(name: str) -> float | None:
+    """The percentage in the name of a confidence limit, such as "Lower (90% CI)", or of its estimate."""
+    match = _LEVEL.search(name)
+    if not match:
+        return None
+    rest = _LEVEL.sub("", name, count=1)
+    role = (_look_up(rest, "aggregate") or ("", 0))[0]
+    of_interval = re.match(r"(?i)[\W_]*(ci|cl|cri|conf\w*)(?![a-z])", name[match.end() :])
+    if of_interval or role.startswith(("lower", "upper")):
+        return float((match[1] or match[2]).replace(",", "."))
+    return None
+
+
+def _without_level(name: str) -> str:
+    return name if percentage_named(name) is None else _LEVEL.sub("", name, count=1)
 
 
 def roles_named(cells: Iterable[object]) -> int:
@@ -153,4 +215,6 @@ def applies(role: str, kind: Kind) -> bool:
     if kind == "participants":
         return role in PARTICIPANT_ROLES
     base, dot, number = role.partition(".")
-    return (base in NUMBERED_ROLES and number.isdecimal()) if dot else (role in ROLES and role != "outcome")
+    if dot:
+        return base in NUMBERED_ROLES and number.isdecimal()
+    return role in ROLES and role not in ("outcome", "person")

@@ -81,7 +81,10 @@ class Data(Options):
         default=None, description="Whether contrasts are ratios or their logs, where the data do not show it."
     )
     confidence: float = Field(
-        default=0.95, gt=0.5, lt=1, description="The level of the confidence intervals in the aggregate file."
+        default=0.95,
+        gt=0.5,
+        lt=1,
+        description="The level of the confidence intervals, where the columns' names do not give it.",
     )
     multi_arm_correlation: float | None = Field(
         default=None,

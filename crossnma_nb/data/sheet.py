@@ -1,5 +1,6 @@
 """A table with its columns' roles: reads cells as labels and numbers, and says where a problem is."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,8 @@ from crossnma_nb.data.settings import Data, Kind
 from crossnma_nb.data.table import Table, coded, is_numeric
 
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+_FORMULA_ERROR = re.compile(r"#(DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+_FORMULA_COMPLAINT = "which is a formula's error. Correct the formula, or empty the cell."
 
 
 def relabelled(labels: pd.Series, change: Callable[[Any], str]) -> pd.Series:
@@ -127,6 +130,11 @@ class Sheet:
 
         return relabelled(self.cells[column], label)
 
+    def check_formulas(self, labels: pd.Series, column: str) -> None:
+        """Record the labels that are a spreadsheet's error, which would pass for a name."""
+        if errors := list(filter(_FORMULA_ERROR.fullmatch, labels.cat.categories)):
+            self.flag_cells(labels.isin(errors), column, _FORMULA_COMPLAINT)
+
     def treatments(self, slot: int = 0) -> pd.Series:
         return self.labels(str(self.column("treatment", slot)), {fold(name) for name in self.data.rename})
 
@@ -150,6 +158,8 @@ class Sheet:
         if not found:
             if is_missing(cell):
                 return np.nan
+            if _FORMULA_ERROR.fullmatch(tidy(cell)):
+                return _FORMULA_COMPLAINT
             return words.get(
                 fold(tidy(cell)), "which is not a number. Write the number alone, or leave it empty."
             )

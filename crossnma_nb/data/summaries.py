@@ -10,6 +10,10 @@ from crossnma_nb.data.traits import RATINGS
 
 _DESIGN_VERBS = {
     "rct": ("is randomised", "are randomised"),
+    "assumed": (
+        "is taken to be randomised (no design was given)",
+        "are taken to be randomised (no design was given)",
+    ),
     "nrs": ("is non-randomised", "are non-randomised"),
 }
 _FORMAT_VERBS = {
@@ -103,7 +107,11 @@ def describe(network: Network) -> str:
         )
     if multi_arm := int((arms["study"].value_counts() > 2).sum()):
         sentences.append(f"There are more than two arms in {counted(multi_arm, 'study', 'studies')}.")
-    design, form = _shares(studies["design"], _DESIGN_VERBS), _shares(studies["format"], _FORMAT_VERBS)
+    silent = [source.kind for source in network.sources if "design" not in source.columns]
+    kinds = studies["format"].where(studies["format"] == "participants", "aggregate")
+    assumed = kinds.isin(silent) & (studies["design"] == "rct")
+    design = _shares(studies["design"].mask(assumed, "assumed"), _DESIGN_VERBS)
+    form = _shares(studies["format"], _FORMAT_VERBS)
     last = f"Of the studies, {design}; {form}." if len(studies) > 1 else f"The study {design} and {form}."
     return " ".join([*sentences, last])
 

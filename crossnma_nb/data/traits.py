@@ -7,25 +7,13 @@ from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold
 from crossnma_nb.data.roles import column_key
 from crossnma_nb.data.sheet import YES_NO, Sheet
+from crossnma_nb.data.trait_words import DESIGN_WORDS, RATING_WORDS, design_words
 
 RATINGS = ("low", "unclear", "high")
-_RATING_WORDS = {
-    "low": "low l 1 lowrisk lowriskofbias noconcerns",
-    "unclear": "unclear u m 2 medium moderate some someconcerns someconcern unclearrisk moderaterisk "
-    "unclearriskofbias noinformation",
-    "high": "high h 3 highrisk highriskofbias serious seriousrisk critical criticalrisk majorconcerns",
-}
-_DESIGN_WORDS = {
-    "rct": "rct randomised randomized randomisedtrial randomizedtrial randomisedcontrolledtrial "
-    "randomizedcontrolledtrial clusterrct parallelrct crossoverrct",
-    "nrs": "nrs nrsi nrct nonrct nonrandomised nonrandomized nonrandomisedstudy nonrandomizedstudy obs "
-    "observational observationalstudy cohort cohortstudy prospectivecohort retrospectivecohort casecontrol "
-    "registry rwe rwd realworld quasirandomised quasirandomized quasiexperimental",
-}
 _VOCABULARY = {
-    "design": _DESIGN_WORDS,
-    "rob": _RATING_WORDS,
-    "indirectness": _RATING_WORDS,
+    "design": DESIGN_WORDS,
+    "rob": RATING_WORDS,
+    "indirectness": RATING_WORDS,
     "bias_group": {"0": "0", "1": "1", "2": "2"},
 }
 
@@ -48,7 +36,8 @@ def read_traits(sheet: Sheet, mentions: pd.DataFrame) -> pd.DataFrame:
 
 
 def _trait(sheet: Sheet, rows: pd.DataFrame, role: str, column: str) -> pd.Series:
-    words = {word: value for value, names in _VOCABULARY[role].items() for word in names.split()}
+    vocabulary = design_words(column) if role == "design" else _VOCABULARY[role]
+    words = {word: value for value, names in vocabulary.items() for word in names.split()}
     labelled_codes = role == "bias_group" and column in sheet.table.value_labels
     cells = sheet.cells[column].loc[rows["row"]] if labelled_codes else sheet.labels(column).loc[rows["row"]]
     typed = pd.Series([f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in cells], rows.index)

@@ -179,7 +179,8 @@ def test_ratios_with_intervals(files, text):
     np.testing.assert_allclose(
         arms.loc[1, ["diff", "se_diff"]].astype(float), [-0.693147, 0.353653], atol=1e-6
     )
-    assert files.read(text, "HR", confidence=0.9).arms.se_diff[1] == pytest.approx(np.log(2) / 1.644854)
+    unlabelled = files.read(text.replace(" 95% CI", ""), "HR", confidence=0.9)
+    assert unlabelled.arms.se_diff[1] == pytest.approx(np.log(2) / 1.644854)
 
 
 def test_a_stated_correlation_completes_the_covariance(files):

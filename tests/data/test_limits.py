@@ -66,7 +66,8 @@ def test_millions_of_participants(tmp_path, millions, mebibytes):
         outcome=random.integers(2, size=len(rows)), **{x: random.normal(size=len(rows)) for x in "abc"}
     )
     header, _, body = rows.round(4).to_csv(index=False).partition("\n")
-    (path := tmp_path / "people.csv").write_text(f"{header}\n{body * 10 * millions}")
+    last = "".join(sorted(body.splitlines(keepends=True)))  # a file with equal halves is refused
+    (path := tmp_path / "people.csv").write_text(f"{header}\n{body * (10 * millions - 1)}{last}")
     assert f"{millions},000,000 participant rows" in read_capped(mebibytes, "participants", path, *"abc")
 
 

@@ -112,8 +112,8 @@ def test_tables_against_the_files(network):
     assert (cedar["mean"], cedar.n) == pytest.approx((people.age[people.study == "Cedar 2015"].mean(), 600))
     assert describe(network) == (
         "The network has 5 treatments and 14 studies with 7,680 participants. Of the 10 pairs of "
-        "treatments, 8 are compared directly, forming 4 independent loops. 2 studies have more than two "
-        "arms. Of the studies, 11 are randomised and 3 are non-randomised; 5 give participant data and 9 "
+        "treatments, 8 are compared directly, forming 4 independent loops. There are more than two arms in 2 "
+        "studies. Of the studies, 11 are randomised and 3 are non-randomised; 5 give participant data and 9 "
         "give arm results."
     )
 

@@ -48,13 +48,17 @@ def test_survival_and_rates(files):
     totals = table.groupby(["study", "treatment"])[["status", "time"]].sum()
     np.testing.assert_allclose(network.arms[["events", "exposure"]], totals)
     assert network.arms.time.isna().all() and list(network.participants) == ["arm", "outcome", "time"]
-    rates = files.read(participants="study,trt,count,exposure\nS,A,3,1.5\nS,A,2,1\nS,B,0,2", measure="IRR")
-    assert rates.arms[["events", "exposure", "n"]].to_numpy().tolist() == [[5, 2.5, 2], [0, 2, 1]]
+    rates = files.read(
+        participants="study,trt,count,exposure\nS,A,3,1.5\nS,A,2,1\nS,B,0,2\nS,B,0,1", measure="IRR"
+    )
+    assert rates.arms[["events", "exposure", "n"]].to_numpy().tolist() == [[5, 2.5, 2], [0, 3, 2]]
 
 
 def test_continuous_arms_always_have_a_standard_error(files):
-    arms = files.read(participants="study,trt,y\nS,A,1\nS,A,3\nS,A,5\nS,B,7", measure="SMD").arms
-    np.testing.assert_allclose(arms[["mean", "sd", "se"]], [[3, 2, 2 / np.sqrt(3)], [7, 2, 2]])
+    arms = files.read(participants="study,trt,y\nS,A,1\nS,A,3\nS,A,5\nS,B,7\nS,B,7", measure="SMD").arms
+    np.testing.assert_allclose(
+        arms[["mean", "sd", "se"]], [[3, 2, 2 / np.sqrt(3)], [7, 0, np.sqrt(8 / 3 / 2)]]
+    )
 
 
 def test_missing_outcomes_are_left_out_not_read_as_zero(files):
@@ -93,7 +97,7 @@ def test_one_trial_in_both_files_is_refused(files):
 def test_one_name_for_two_trials_and_one_mapping_for_two_files(files):
     network = files.read(
         "id,n,relapse,treat,unfavored\n1,25,19,A,0\n1,25,11,C,1\n",
-        participants="id,relapse,treat,unfavored\n1,0,A,0\n1,1,A,0\n1,1,D,1\n",
+        participants="id,relapse,treat,unfavored\n1,0,A,0\n1,1,A,0\n1,1,D,1\n1,0,D,1\n",
         columns={"study": "id", "events": "relapse", "outcome": "relapse"},
     )
     assert network.studies.format.to_dict() == {"1": "participants", "1 (aggregate)": "arms"}
