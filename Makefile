@@ -25,7 +25,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 validate: .venv/.dev
-	$(BIN)/pytest -q -m validation
+	$(BIN)/pytest -q -n 2 --dist loadfile -m validation
 
 $(BIN)/python:
 	command -v uv >/dev/null || { python3 -m venv .bootstrap && .bootstrap/bin/pip install --quiet uv; }

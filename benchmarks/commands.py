@@ -50,9 +50,7 @@ def main(folder: Path) -> None:
         "verify a.zip": 1,
         "demo": 1,
     }.items():
-        job = partial(
-            subprocess.run, [PROGRAM, *command.split()], cwd=folder, capture_output=True, check=True
-        )
+        job = partial(subprocess.run, [PROGRAM, *command.split()], cwd=folder, capture_output=True, check=True)
         show(f"`crossnma-nb {command}`", job, runs)
 
 

@@ -51,10 +51,7 @@ def compare(problem: Problem, effort: float) -> tuple[list[str], bool]:
         print(f"{problem.name}: {run.tool} {run.version}, {detail}", file=sys.stderr, flush=True)
     apart = [errors_apart(problem, ours, run) for run in ran if run.ess >= JUDGEABLE_ESS]
     apart = [errors for errors in apart if not np.isnan(errors)]
-    cells = [
-        _figure(run.ess_per_second) + "*" * (run.ess < JUDGEABLE_ESS) if run else ""
-        for run in others.values()
-    ]
+    cells = [_figure(run.ess_per_second) + "*" * (run.ess < JUDGEABLE_ESS) if run else "" for run in others.values()]
     ratio = _figure(ours.ess_per_second / max(run.ess_per_second for run in ran)) if ran else ""
     row = [problem.name, *cells, _figure(ours.ess_per_second), ratio, f"{max(apart):.1f}" if apart else ""]
     return row, max(apart, default=0) < MOST_ERRORS_APART

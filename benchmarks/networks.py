@@ -158,9 +158,7 @@ def _read(path: Path, *covariates: str) -> pd.DataFrame:
 
 def _classic(name: str, path: Path, reference: str, better: Literal["lower", "higher"]) -> Problem:
     """Aggregate trials under the vague priors of the NICE technical support documents."""
-    return Problem(
-        name=name, aggregate=_read(path), reference=reference, better=better, effect_sd=100.0, tau_upper=5.0
-    )
+    return Problem(name=name, aggregate=_read(path), reference=reference, better=better, effect_sd=100.0, tau_upper=5.0)
 
 
 def _mixed(name: str, folder: Path, reference: str, centre: dict[str, float]) -> Problem:
@@ -202,9 +200,7 @@ def published(cases: Path) -> list[Problem]:
         replace(_mixed("ms_age", cases / "ms", "A", {"age": 15.0}), tau_upper=1.33, slope_sd_upper=1.33),
         replace(cipriani, effect_sd=29.7, tau_upper=1.98, target_ess=LARGE_NETWORK_ESS),
         replace(thrombolytics, task="node_split", effects="common"),
-        replace(
-            psoriasis, task="integrated", effects="common", better="higher", target_ess=LARGE_NETWORK_ESS
-        ),
+        replace(psoriasis, task="integrated", effects="common", better="higher", target_ess=LARGE_NETWORK_ESS),
     ]
 
 

@@ -20,8 +20,7 @@ def analysis_of(problem: Problem, seed: int = 1) -> cn.Analysis:
         regression |= {"integrate": True, "interaction": "common"}
     return cn.Analysis(
         data=problem.tables,
-        model={name: getattr(problem, name) for name in ("better", "reference", "effects")}
-        | {"measure": "OR"},
+        model={name: getattr(problem, name) for name in ("better", "reference", "effects")} | {"measure": "OR"},
         regression=regression,
         bias={"method": "naive"},
         baseline={"model": False},
@@ -46,9 +45,7 @@ def _split_draws(fit: cn.Fit, problem: Problem) -> Draws:
     for pair, studies in splittable(fit).items():
         versus, treatment = sorted(pair, key=problem.treatments.index)
         refit = split_refit(fit, (treatment, versus), studies)
-        found = estimate(
-            fit.full_network(), refit.spec, fit.settings, Control(executor=cn.InProcess()), refit.variant
-        )
+        found = estimate(fit.full_network(), refit.spec, fit.settings, Control(executor=cn.InProcess()), refit.variant)
         parts = split_draws((treatment, versus), found)
         draws |= {f"{part}[{treatment} vs {versus}]": parts[part] for part in ("direct", "indirect")}
     return draws

@@ -28,9 +28,7 @@ def _hundred(measure: str = "OR", **tables: Any) -> cn.Analysis:
     problem, random = simulate_trials(100, 10, seed=2), np.random.default_rng(2)
     arms = problem.tables["aggregate"]
     number = arms["study"].factorize()[0]
-    arms = arms.assign(
-        rob=np.array(["low", "unclear", "high"])[number % 3], design=np.where(number % 7, "rct", "nrs")
-    )
+    arms = arms.assign(rob=np.array(["low", "unclear", "high"])[number % 3], design=np.where(number % 7, "rct", "nrs"))
     if measure == "IRR":
         arms = arms.assign(exposure=2.0 * arms["n"])
     if measure in ("MD", "SMD"):
@@ -58,10 +56,7 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "150 small trials, 100 treatments": lambda: _analysis(
         simulate_trials(150, 100, arm_size=60, event_rate=0.15, seed=2)
     ),
-    **{
-        f"100 trials, {measure}": lambda measure=measure: _hundred(measure)
-        for measure in cn.Model.choices("measure")
-    },
+    **{f"100 trials, {measure}": lambda measure=measure: _hundred(measure) for measure in cn.Model.choices("measure")},
     **{
         f"100 trials, {', '.join(map(str, bias.values()))}": lambda bias=bias: _hundred(bias=bias)
         for bias in (
@@ -114,7 +109,4 @@ if __name__ == "__main__":
     for name, make in JOBS.items():
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             fit, seconds, peak = measure(make())
-            print(
-                f"| {name} | {seconds:.1f} | {peak >> 20:,} | {'yes' if fit.converged else 'no'} |",
-                flush=True,
-            )
+            print(f"| {name} | {seconds:.1f} | {peak >> 20:,} | {'yes' if fit.converged else 'no'} |", flush=True)

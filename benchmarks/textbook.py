@@ -129,13 +129,7 @@ def _data(problem: Problem) -> dict[str, Any]:
         else:
             share = rows["n"] / rows.groupby("j")["n"].transform("sum")
             means = centred.mul(share, axis=0).groupby(rows["j"]).transform("sum")
-            data |= {
-                "r": rows["events"],
-                "n": rows["n"],
-                "r_study": rows["j"],
-                "r_arm": rows["k"],
-                "r_x": means,
-            }
+            data |= {"r": rows["events"], "n": rows["n"], "r_study": rows["j"], "r_arm": rows["k"], "r_x": means}
     return {name: values.to_numpy(float) for name, values in data.items() if values.size}
 
 

@@ -109,10 +109,7 @@ def in_browser(analysis: cn.Analysis, folder: Path) -> Timings:
         user.press("Sampling")
         user.type(".cn-sampling-min_ess input", "50000000")
         expect(user.status).to_contain_text("stale")
-        yield (
-            "Cancel",
-            timed(lambda: (user.press("Cancel"), until(".cn-status", "Cancelled")), start_long_run),
-        )
+        yield ("Cancel", timed(lambda: (user.press("Cancel"), until(".cn-status", "Cancelled")), start_long_run))
 
 
 def main() -> None:

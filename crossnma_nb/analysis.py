@@ -78,9 +78,7 @@ class Analysis(Specification):
         except OSError as error:
             raise InputError(f"Cannot open {path}: {error.strerror}.") from None
         except UnicodeDecodeError:
-            raise InputError(
-                f"{path} is not an analysis file in UTF-8. `crossnma-nb init DATA` writes one."
-            ) from None
+            raise InputError(f"{path} is not an analysis file in UTF-8. `crossnma-nb init DATA` writes one.") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(
                 f"{path} is not valid TOML: {error}. Put text in quotes, and write paths with forward slashes."
@@ -106,9 +104,7 @@ class Analysis(Specification):
         def written(key: str, value: Path | pd.DataFrame) -> str:
             if isinstance(value, pd.DataFrame):
                 return f"{key}.csv"
-            relative = (
-                value.name if folder is None else os.path.relpath(value.resolve(), Path(folder).resolve())
-            )
+            relative = value.name if folder is None else os.path.relpath(value.resolve(), Path(folder).resolve())
             return Path(relative).as_posix()
 
         tables = {name: found for name in TABLES if (found := _changed(getattr(self, name)))}
@@ -129,9 +125,7 @@ class Analysis(Specification):
 
     def with_options(self, **tables: Mapping[str, Any]) -> Self:
         """A copy with some options changed, as in `with_options(model={"effects": "common"})`."""
-        known = {
-            name: getattr(self, name).replace(**changes) for name, changes in tables.items() if name in TABLES
-        }
+        known = {name: getattr(self, name).replace(**changes) for name, changes in tables.items() if name in TABLES}
         return self.replace(**(tables | known))
 
     @property
@@ -156,11 +150,7 @@ class Analysis(Specification):
         return network
 
     def fit(
-        self,
-        *,
-        progress: Watcher | bool = True,
-        cancel: Event | None = None,
-        executor: Executor | None = None,
+        self, *, progress: Watcher | bool = True, cancel: Event | None = None, executor: Executor | None = None
     ) -> Fit:
         """Sample until converged, and run the checks that `checks.run` names.
 
@@ -203,11 +193,7 @@ class Analysis(Specification):
 def _changed(options: Options) -> dict[str, Any]:
     known = type(options).model_fields
     return {
-        name: _changed(value)
-        if isinstance(value, Options)
-        else list(value)
-        if isinstance(value, tuple)
-        else value
+        name: _changed(value) if isinstance(value, Options) else list(value) if isinstance(value, tuple) else value
         for name, value in options
         if isinstance(value, pd.DataFrame) or value != known[name].get_default(call_default_factory=True)
     }

@@ -34,9 +34,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def controlled(
-    progress: Watcher | bool, cancel: Event | None, executor: Executor | None
-) -> Iterator[Control]:
+def controlled(progress: Watcher | bool, cancel: Event | None, executor: Executor | None) -> Iterator[Control]:
     with watching(progress) as watcher:
         yield Control(watcher, cancel or Event(), executor)
 
@@ -70,10 +68,7 @@ class Fit(Estimate):
         return FitPlots(self)
 
     def populations(
-        self,
-        of: str | Sequence[str] | Target | pd.DataFrame | None = None,
-        *,
-        baseline: str | Baseline | None = None,
+        self, of: str | Sequence[str] | Target | pd.DataFrame | None = None, *, baseline: str | Baseline | None = None
     ) -> Populations:
         """An integrated fit's effects, ranks and absolute outcomes in whole populations.
 
@@ -123,9 +118,7 @@ class Fit(Estimate):
             raise InputError(
                 f"A saved fit holds no participant rows, so a refit needs its data files. {error}"
             ) from None
-        if [source.sha256 for source in network.sources] != [
-            source.sha256 for source in self.network.sources
-        ]:
+        if [source.sha256 for source in network.sources] != [source.sha256 for source in self.network.sources]:
             raise InputError("The data files have changed since this fit was made. Fit the analysis again.")
         return network
 
@@ -170,9 +163,7 @@ class Fit(Estimate):
 
     def save_results(self, path: str | Path) -> Path:
         """Write `results` as JSON."""
-        return write_atomically(
-            path, json.dumps(self.results(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-        )
+        return write_atomically(path, json.dumps(self.results(), indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
     def save(self, path: str | Path) -> Path:
         """Write the fit, for `load_fit` to reopen without a refit. It holds no participant rows."""

@@ -21,12 +21,7 @@ def watching(progress: Watcher | bool) -> Iterator[Watcher | None]:
     if progress is not True or not (console.is_terminal or console.is_jupyter):
         yield progress if callable(progress) else None
         return
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.fields[state]}"),
-    )
+    columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), TextColumn("{task.fields[state]}"))
     display = Display(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task, started = display.add_task("", total=1, state=""), time.monotonic()
 

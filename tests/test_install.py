@@ -23,16 +23,7 @@ def installed(requirement, folder):
     """The bin folder of a new environment that holds only this requirement."""
     for step in (
         ["venv", "--python", sys.executable, "env"],
-        [
-            "pip",
-            "install",
-            "--compile-bytecode",
-            "--python",
-            "env",
-            "-c",
-            ROOT / "constraints.txt",
-            requirement,
-        ],
+        ["pip", "install", "--compile-bytecode", "--python", "env", "-c", ROOT / "constraints.txt", requirement],
     ):
         done = run(UV, *step, folder=folder)
         assert done.returncode == 0, done.stderr
@@ -61,9 +52,7 @@ def test_the_core_install_does_the_main_job_and_names_missing_extras(wheel, tmp_
         ("handoff", ["handoff", "demo/fit.crossnma", "--out", "archive.zip"]),
     ):
         refused = run(program, *command, folder=tmp_path)
-        assert (
-            refused.returncode and f"'{extra}' extra" in refused.stderr and "Traceback" not in refused.stderr
-        )
+        assert refused.returncode and f"'{extra}' extra" in refused.stderr and "Traceback" not in refused.stderr
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -21,8 +21,7 @@ def test_stored_clean(path):
 
 
 @pytest.mark.parametrize(
-    "path",
-    [pytest.param(p, id=p.stem, marks=() if p.stem in QUICK else pytest.mark.validation) for p in NOTEBOOKS],
+    "path", [pytest.param(p, id=p.stem, marks=() if p.stem in QUICK else pytest.mark.validation) for p in NOTEBOOKS]
 )
 def test_runs(path, tmp_path):
     notebook = nbformat.read(path, 4)

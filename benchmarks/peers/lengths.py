@@ -16,18 +16,8 @@ class Length(NamedTuple):
     draws: int
 
 
-_USUAL = {
-    "crossnma": (1_000, 10_000),
-    "gemtc": (1_000, 10_000),
-    "multinma": (250, 1_000),
-    "textbook": (1_000, 10_000),
-}
-_SMALL = {
-    "crossnma": (1_000, 40_000),
-    "gemtc": (1_000, 40_000),
-    "multinma": (300, 2_500),
-    "textbook": (1_000, 40_000),
-}
+_USUAL = {"crossnma": (1_000, 10_000), "gemtc": (1_000, 10_000), "multinma": (250, 1_000), "textbook": (1_000, 10_000)}
+_SMALL = {"crossnma": (1_000, 40_000), "gemtc": (1_000, 40_000), "multinma": (300, 2_500), "textbook": (1_000, 40_000)}
 _LENGTHS = {
     "cattle": _SMALL,
     "smoking": _SMALL,

@@ -68,11 +68,7 @@ class Arms:
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Every two arms of a study: the one with the later treatment, and the other."""
         both = np.vstack(
-            [
-                arms[:, pair]
-                for arms in self.by_size
-                for pair in map(list, combinations(range(arms.shape[1]), 2))
-            ]
+            [arms[:, pair] for arms in self.by_size for pair in map(list, combinations(range(arms.shape[1]), 2))]
         )
         both = np.take_along_axis(both, np.argsort(self.treatment[both], axis=1, kind="stable"), axis=1)
         return both[:, 1], both[:, 0]
@@ -118,9 +114,7 @@ class Solution:
 
     @cached_property
     def effects(self) -> Array:
-        return self.covariance @ np.bincount(
-            self.arms.treatment, self.weight * self._within_study(self.arms.level)
-        )
+        return self.covariance @ np.bincount(self.arms.treatment, self.weight * self._within_study(self.arms.level))
 
     @cached_property
     def residual(self) -> Array:
@@ -159,8 +153,7 @@ class Solution:
                 "freedom": is_predicted.sum(axis=1),
                 "influence": (squares * hats / left).sum(axis=1),
                 "leverage": hats.sum(axis=1),
-                "log_density": _log_scale(basis, axes, is_predicted)
-                + (np.log(left) - squares).sum(axis=1) / 2,
+                "log_density": _log_scale(basis, axes, is_predicted) + (np.log(left) - squares).sum(axis=1) / 2,
             }
             parts.append(pd.DataFrame(columns, self.arms.study[arms[:, 0]]))
         return pd.concat(parts).sort_index().set_axis(self.arms.fit.network.studies.index)

@@ -45,9 +45,7 @@ def back_calculated(network: pd.DataFrame, direct: pd.DataFrame, noise: float = 
 
     All are missing where the network's variance is not below the direct one by more than the share `noise`.
     """
-    gain = (network["sd"] ** -2 - direct["sd"] ** -2).where(
-        network["sd"] ** 2 < (1 - noise) * direct["sd"] ** 2
-    )
+    gain = (network["sd"] ** -2 - direct["sd"] ** -2).where(network["sd"] ** 2 < (1 - noise) * direct["sd"] ** 2)
     mean = (network["mean"] / network["sd"] ** 2 - direct["mean"] / direct["sd"] ** 2) / gain
     z = (direct["mean"] - mean) / np.sqrt(direct["sd"] ** 2 + 1 / gain)
     return pd.DataFrame({"mean": mean, "sd": gain**-0.5, "p": 2 * ndtr(-z.abs())})

@@ -38,15 +38,8 @@ def as_printed(effects: pd.DataFrame) -> pd.Series:
 def verdicts(main: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
     """How each of the same comparisons changes. It is borderline if the fits differ by Monte Carlo error alone."""
     before, after = as_printed(main), as_printed(other)
-    noise = STANDARD_ERRORS * np.sqrt(
-        sum(t["p_positive"] * (1 - t["p_positive"]) / t["ess"] for t in (main, other))
-    )
-    cases = [
-        before == after,
-        (main["p_positive"] - other["p_positive"]).abs() <= noise,
-        after == 0,
-        before == 0,
-    ]
+    noise = STANDARD_ERRORS * np.sqrt(sum(t["p_positive"] * (1 - t["p_positive"]) / t["ess"] for t in (main, other)))
+    cases = [before == after, (main["p_positive"] - other["p_positive"]).abs() <= noise, after == 0, before == 0]
     return np.select(cases, ["", BORDERLINE, *CHANGES[:2]], CHANGES[2])
 
 
@@ -81,9 +74,7 @@ def _counterparts(fit: Estimate, outcomes: Outcomes) -> dict[Any, Outcome]:
     return {name: made[view] for name, view in views.items() if view in made and len(view[1]) > 1}
 
 
-def effect_rows(
-    fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] | None = None
-) -> pd.DataFrame:
+def effect_rows(fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] | None = None) -> pd.DataFrame:
     """Each `analysis`'s effects, with their `change` of conclusion and their `shift` in the main fit's SDs.
 
     A pair that is not against the reference is included where its conclusion changes in some analysis.
@@ -140,9 +131,7 @@ def what_changes(
     return Check(
         sentence=sentence,
         table=table,
-        concern=bool(
-            table["changes"].any() or table["best_moves"].any() or settled["shift"].abs().max() > LARGE_SHIFT
-        ),
+        concern=bool(table["changes"].any() or table["best_moves"].any() or settled["shift"].abs().max() > LARGE_SHIFT),
         details={"effects": effects},
         notes=notes,
     )
@@ -155,9 +144,7 @@ def no_change(fit: Estimate) -> str:
 
 def _interval_clause(fit: Estimate, effects: pd.DataFrame, name_refits: bool) -> str:
     effects = effects.assign(comparison=comparison_names(effects))
-    changes = effects[effects["change"].isin(CHANGES)].groupby(["comparison", "change"], sort=False)[
-        "analysis"
-    ]
+    changes = effects[effects["change"].isin(CHANGES)].groupby(["comparison", "change"], sort=False)["analysis"]
     named = [
         f"{comparison} {change}" + (f" ({listed(names, 3)})" if name_refits else "")
         for (comparison, change), names in changes

@@ -80,9 +80,7 @@ def _by_p(p: np.ndarray | float) -> np.ndarray:
 
 def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarray:
     splits, unrelated = fit.checks.get("node_split"), fit.checks.get("unrelated_means")
-    test = design_by_treatment(
-        fit, unrelated.table["tau"].iloc[-1] if unrelated and unrelated.assessable else None
-    )
+    test = design_by_treatment(fit, unrelated.table["tau"].iloc[-1] if unrelated and unrelated.assessable else None)
     overall = _by_p(test.p if test else np.nan)
     has_both = pd.MultiIndex.from_frame(table[["treatment", "versus"]]).isin(list(splittable(fit)))
     if not (splits and splits.assessable):
@@ -91,8 +89,7 @@ def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarra
     local = _by_p(own["p"].to_numpy())
     if not np.isnan(important):
         direct, indirect = (
-            _ranges(_on_link(fit, own[interval_columns(part)[1:]]), important)
-            for part in ("direct", "indirect")
+            _ranges(_on_link(fit, own[interval_columns(part)[1:]]), important) for part in ("direct", "indirect")
         )
         local = np.where(local > 0, np.minimum((direct != indirect).sum(axis=0), 2), local)
     if test and test.confounded:  # the splits' heterogeneity has then absorbed any conflict

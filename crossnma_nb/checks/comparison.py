@@ -58,15 +58,9 @@ class Comparison:
         cells = self.effects.assign(cell=[interval(*row) for row in self.effects[LIMITS].to_numpy()])
         effects = cells.pivot(index="treatment", columns="analysis", values="cell")
         effects = effects.reindex(index=cells["treatment"].unique(), columns=list(self.fits))
-        others = (
-            self.table.set_index("analysis")
-            .drop(columns=["tau_lower", "tau_upper"])
-            .dropna(axis=1, how="all")
-        )
+        others = self.table.set_index("analysis").drop(columns=["tau_lower", "tau_upper"]).dropna(axis=1, how="all")
         table = pd.concat([effects, others.astype(object).T]).reset_index(names=" ")
-        title = (
-            f"{next(iter(self.fits.values())).measure.name.capitalize()}s against {cells['versus'].iloc[0]}"
-        )
+        title = f"{next(iter(self.fits.values())).measure.name.capitalize()}s against {cells['versus'].iloc[0]}"
         return Check(title=title, sentence=self.sentence, table=table, notes=self.notes)
 
     def __repr__(self) -> str:
@@ -105,11 +99,7 @@ def compare(
         name: {k: v for k, v in (at or {}).items() if k in fit.spec.regression.covariates}
         for name, fit in named.items()
     }
-    refuse(
-        f"No fit has the covariate '{key}'."
-        for key in at or {}
-        if not any(key in each for each in own.values())
-    )
+    refuse(f"No fit has the covariate '{key}'." for key in at or {} if not any(key in each for each in own.values()))
     effects = pd.concat(
         fit.effects(own[name], versus=versus)[LIMITS].reset_index().assign(analysis=name, versus=versus)
         for name, fit in named.items()
@@ -144,9 +134,7 @@ def _named(fits: Any) -> dict[str, "Fit"]:
         raise InputError("`compare` needs two or more fits, as a list or as a dict of names and fits.")
     if len(measures := {fit.network.measure for fit in given}) > 1:
         raise InputError(f"Fits of different measures cannot be compared: {listed(sorted(measures))}.")
-    names = (
-        [str(name) for name in fits] if isinstance(fits, Mapping) else [fit.analysis.title for fit in given]
-    )
+    names = [str(name) for name in fits] if isinstance(fits, Mapping) else [fit.analysis.title for fit in given]
     if len(set(names) - {""}) < len(given):
         names = [f"Fit {position}" for position in range(1, len(given) + 1)]
     return dict(zip(names, given, strict=True))
@@ -179,7 +167,5 @@ def _notes(fits: Mapping[str, Estimate], at: Mapping[str, Values]) -> tuple[str,
     notes = [f"NOT CONVERGED: {name}. Do not rely on it." for name, fit in fits.items() if not fit.converged]
     for name, fit in fits.items():
         if values := fit.values_at(at[name]):
-            notes.append(
-                f"The effects of {name} are at {listed(f'{k} {number(v)}' for k, v in values.items())}."
-            )
+            notes.append(f"The effects of {name} are at {listed(f'{k} {number(v)}' for k, v in values.items())}.")
     return tuple(notes)

@@ -51,16 +51,12 @@ def _studies_of_edges(solution: Solution) -> sparse.csr_array:
     first, second = (side[differ] for side in arms.pairs)
     a, b = arms.treatment[first], arms.treatment[second]
     parts = solution.pair_weight[differ] / solution.conductance[a, b]
-    return sparse.csr_array(
-        (parts, (arms.study[first], a * count + b)), (len(arms.fit.network.studies), count**2)
-    )
+    return sparse.csr_array((parts, (arms.study[first], a * count + b)), (len(arms.fit.network.studies), count**2))
 
 
 def conclude(fit: "Fit", _: Outcomes) -> Check:
     solution, names = Arms.of(fit).solved(median_tau(fit)), fit.treatments
-    wanted = [
-        (a, b) for b, a in combinations(range(len(names)), 2) if b == 0 or len(names) <= MOST_TREATMENTS
-    ]
+    wanted = [(a, b) for b, a in combinations(range(len(names)), 2) if b == 0 or len(names) <= MOST_TREATMENTS]
     edges, to_studies = list(direct_pairs(fit)), _studies_of_edges(solution)
     places = tuple(np.array([[fit.position(name) for name in pair] for pair in edges]).T)
     by_study, by_edge, direct = [], [], []
@@ -76,10 +72,7 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
         direct=direct,
         largest_study=studies.idxmax(axis=1).to_numpy(),
         largest_share=studies.max(axis=1).to_numpy(),
-        **{
-            name: studies.to_numpy() @ (traits["rob"] == rating).to_numpy()
-            for rating, name in RATINGS.items()
-        },
+        **{name: studies.to_numpy() @ (traits["rob"] == rating).to_numpy() for rating, name in RATINGS.items()},
         nrs=studies.to_numpy() @ (traits["design"] == "nrs").to_numpy(),
     )
     comparisons = pd.DataFrame(np.array(by_edge), index, [f"{a} vs {b}" for a, b in edges])
@@ -105,7 +98,9 @@ def _notes(fit: "Fit") -> tuple[str, ...]:
     notes = {
         f"Contributions and CINeMA cover the estimates against {fit.reference} only, since there are more than "
         f"{MOST_TREATMENTS} treatments.": len(fit.treatments) > MOST_TREATMENTS,
-        "Contributions follow the studies' precision alone; they do not allow for covariates or bias "
-        "adjustment.": bool(fit.settings.covariates) or fit.spec.bias.adjusts,
+        "Contributions follow the studies' precision alone; they do not allow for covariates or bias adjustment.": bool(
+            fit.settings.covariates
+        )
+        or fit.spec.bias.adjusts,
     }
     return tuple(note for note, holds in notes.items() if holds)

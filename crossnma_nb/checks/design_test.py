@@ -15,9 +15,7 @@ class DesignTest(NamedTuple):
     q: float
     freedom: int
     p: float
-    confounded: (
-        bool  # no design is repeated, so heterogeneity cannot be told from inconsistency, and is taken as 0
-    )
+    confounded: bool  # no design is repeated, so heterogeneity cannot be told from inconsistency, and is taken as 0
 
     @property
     def sentence(self) -> str:
@@ -42,12 +40,8 @@ def _within(arms: Arms, designs: list[np.ndarray], tau: float) -> float:
     for members in designs:
         study, treatment = (pd.factorize(column[members])[0] for column in (arms.study, arms.treatment))
         weight, values = weights[members], np.eye(treatment.max() + 1)[treatment]
-        values[:, 0] = arms.level[
-            members
-        ]  # in the place of the first treatment, which the others are against
-        means = np.array(
-            [np.bincount(study, weight * column) / np.bincount(study, weight) for column in values.T]
-        )
+        values[:, 0] = arms.level[members]  # in the place of the first treatment, which the others are against
+        means = np.array([np.bincount(study, weight * column) / np.bincount(study, weight) for column in values.T])
         rows = np.sqrt(weight)[:, None] * (values - means.T[study])
         total += np.sum((rows[:, 0] - rows[:, 1:] @ np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0]) ** 2)
     return total

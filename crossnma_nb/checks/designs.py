@@ -70,9 +70,7 @@ def _refit(fit: "Fit", whole: Network, label: str, bias: Bias) -> Refit:
 
 def _require_both_designs(whole: Network) -> None:
     if whole.studies["design"].nunique() < 2:
-        raise NotAssessable(
-            f"{'every' if (whole.studies['design'] == 'rct').all() else 'no'} study is randomised"
-        )
+        raise NotAssessable(f"{'every' if (whole.studies['design'] == 'rct').all() else 'no'} study is randomised")
 
 
 def _is_own(fit: "Fit", method: str) -> bool:
@@ -93,16 +91,12 @@ def method_refits(fit: "Fit", whole: Network) -> Refits:
     others = [method for method in _methods(fit, whole) if not _is_own(fit, method)]
     if not others:
         raise NotAssessable("the studies have one design and no risk-of-bias ratings")
-    return {
-        METHODS[name]: _refit(fit, whole, f"by the method {name}", _options(fit, name)) for name in others
-    }
+    return {METHODS[name]: _refit(fit, whole, f"by the method {name}", _options(fit, name)) for name in others}
 
 
 def conclude_methods(fit: "Fit", outcomes: Outcomes) -> Check:
     own = next(name for method, name in METHODS.items() if _is_own(fit, method))
-    check = what_changes(
-        fit, outcomes, "Under the other ways of handling design and bias", main=f"{own} (main)"
-    )
+    check = what_changes(fit, outcomes, "Under the other ways of handling design and bias", main=f"{own} (main)")
     if fit.spec.bias.adjusts or (fit.network.studies["rob"] != "").any():
         return check
     note = "Designs side by side: adjust1 and adjust2 are not assessable without risk-of-bias ratings."
@@ -115,9 +109,7 @@ def weight_refits(fit: "Fit", whole: Network) -> Refits:
     own = 1.0 if bias.weight is None else bias.weight
     # The weight in use keeps its options as they are, so that its fit is shared with the other checks.
     return {
-        weight: _refit(
-            fit, whole, f"at weight {weight:g}", bias if weight == own else bias.replace(weight=weight)
-        )
+        weight: _refit(fit, whole, f"at weight {weight:g}", bias if weight == own else bias.replace(weight=weight))
         for weight in sorted({*WEIGHTS, own})
     }
 
@@ -131,37 +123,22 @@ def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
             span = curve[curve["weight"].between(before["weight"], after["weight"])]
             for side, change in ((before["side"], "includes"), (after["side"], "excludes")):
                 if side:
-                    limit, weight = (
-                        span["lower" if side > 0 else "upper"].to_numpy(),
-                        span["weight"].to_numpy(),
-                    )
+                    limit, weight = (span["lower" if side > 0 else "upper"].to_numpy(), span["weight"].to_numpy())
                     at = np.flatnonzero(np.diff(limit > 0))[0]
                     tip = weight[at] + np.diff(weight)[at] * limit[at] / (limit[at] - limit[at + 1])
-                    yield {
-                        "treatment": treatment,
-                        "versus": versus,
-                        "weight": tip,
-                        "then": f"{change} no effect",
-                    }
+                    yield {"treatment": treatment, "versus": versus, "weight": tip, "then": f"{change} no effect"}
 
 
-def _weight_sentence(
-    fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outcomes: Outcomes
-) -> tuple[str, bool]:
+def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outcomes: Outcomes) -> tuple[str, bool]:
     """Tipping points against the reference; other changes from one end of the range to the other; the top rank."""
     low, high = min(outcomes), max(outcomes)
     before, after = every_pair(outcomes[low]), every_pair(outcomes[high])
     shared = before.index.intersection(after.index)
     ends = shared.to_frame(index=False).assign(change=verdicts(before.loc[shared], after.loc[shared]))
     is_settled = outcomes[low].converged and outcomes[high].converged
-    ends = ends[
-        is_settled & ends["change"].isin(CHANGES) & ~comparison_names(ends).isin(comparison_names(tips))
-    ]
+    ends = ends[is_settled & ends["change"].isin(CHANGES) & ~comparison_names(ends).isin(comparison_names(tips))]
     named = [
-        *(
-            f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}"
-            for row in tips.itertuples()
-        ),
+        *(f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}" for row in tips.itertuples()),
         *(
             f"{row.treatment} vs {row.versus} {row.change.removeprefix('now ')} by {high:g}"
             for row in ends.itertuples()
@@ -172,9 +149,7 @@ def _weight_sentence(
     varies = as_printed(curves)[curves["converged"]].groupby(comparison_names(curves)).nunique() > 1
     if len(near := varies.index[varies].difference([*comparison_names(tips), *comparison_names(ends)])):
         sentence += f" {fragile(near)}."
-    moves = [
-        (weight, name) for weight in sorted(outcomes) if (name := new_best(outcomes[low], outcomes[weight]))
-    ]
+    moves = [(weight, name) for weight in sorted(outcomes) if (name := new_best(outcomes[low], outcomes[weight]))]
     if moves:
         sentence += " By a weight of {:g} the top rank has moved to {}.".format(*moves[0])
     return sentence, bool(named or moves)
@@ -182,27 +157,19 @@ def _weight_sentence(
 
 def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
     curves = pd.concat(
-        outcome.effects.reset_index().assign(
-            weight=weight, versus=outcome.versus, converged=outcome.converged
-        )
+        outcome.effects.reset_index().assign(weight=weight, versus=outcome.versus, converged=outcome.converged)
         for weight, outcome in outcomes.items()
         if outcome.versus == fit.reference
     ).reset_index(drop=True)
     if curves["weight"].nunique() < 2:
         raise NotAssessable("fewer than two weights could be fitted")
     tips = pd.DataFrame(list(_tipping_points(curves)), columns=["treatment", "versus", "weight", "then"])
-    table = (
-        curves[["weight", "treatment", "versus"]].join(natural(fit, curves[LIMITS])).join(curves["converged"])
-    )
-    best = pd.DataFrame(
-        {"weight": list(outcomes), "best": [each.ranks.index[0] for each in outcomes.values()]}
-    )
+    table = curves[["weight", "treatment", "versus"]].join(natural(fit, curves[LIMITS])).join(curves["converged"])
+    best = pd.DataFrame({"weight": list(outcomes), "best": [each.ranks.index[0] for each in outcomes.values()]})
     usable = {weight: outcomes[weight] for weight in curves["weight"].unique()}
     sentence, concern = _weight_sentence(fit, curves, tips, usable)
     if 0.0 in outcomes and 0.0 not in usable:
         sentence += f" At 0 there is no estimate against {fit.reference}, which no trial has."
-    elif 0.0 in outcomes and len(
-        only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]
-    ):
+    elif 0.0 in outcomes and len(only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]):
         sentence += f" At 0 there is no estimate for {listed(only.unique())}."
     return Check(sentence=sentence, table=table, concern=concern, details={"tips": tips, "best": best})

@@ -73,12 +73,8 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
         )
     else:
         sentence = (
-            f"Smaller and larger studies do not clearly differ ({p_clause(p)}). "
-            "That does not rule out reporting bias."
+            f"Smaller and larger studies do not clearly differ ({p_clause(p)}). That does not rule out reporting bias."
         )
     return Check(
-        sentence=sentence,
-        table=table,
-        concern=p < LEVEL,
-        details={"test": pd.DataFrame({"slope": [slope], "p": p})},
+        sentence=sentence, table=table, concern=p < LEVEL, details={"test": pd.DataFrame({"slope": [slope], "p": p})}
     )

@@ -50,17 +50,12 @@ def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> 
     study, family, columns = StudyModel.of(fit, label), fit.measure.family, list(fit.copula.columns)
     for position, (arm, row) in enumerate(study.arms.iterrows()):
         means, sds = (
-            t.loc[arm, columns].to_numpy(float)
-            for t in (fit.network.covariate_means, fit.network.covariate_sds)
+            t.loc[arm, columns].to_numpy(float) for t in (fit.network.covariate_means, fit.network.covariate_sds)
         )
-        levels, slopes = (
-            d[:, :: max(1, d.shape[1] // DRAWS_PER_CHAIN)] for d in study.fitted(position, means)
-        )
+        levels, slopes = (d[:, :: max(1, d.shape[1] // DRAWS_PER_CHAIN)] for d in study.fitted(position, means))
         level = levels[..., 0] + (np.log(np.nan_to_num(row["time"], nan=1.0)) if family is CLOGLOG else 0)
         used, fine = (
-            linked(
-                family, average_outcome(family, Mix.of(fit.copula.points(means, sds, points)), level, slopes)
-            )
+            linked(family, average_outcome(family, Mix.of(fit.copula.points(means, sds, points)), level, slopes))
             for points in counts
         )
         errors = (used - fine) / ses[arm]
@@ -86,9 +81,7 @@ def conclude_points(fit: "Fit", outcomes: Outcomes) -> Check:
         f"largest error is {number(worst['error'])} of an arm's standard error ({worst['study']}, "
         f"{worst['treatment']}), and the limit is {TOLERANCE}.{' Raise regression.points.' * concern}"
     )
-    unseen = (
-        "The non-randomised studies' integration is not checked, since the first stage's draws are not kept."
-    )
+    unseen = "The non-randomised studies' integration is not checked, since the first stage's draws are not kept."
     notes = (unseen,) * (len(studies) < len(_aggregate_studies(fit)))
     return Check(sentence=sentence, table=table, concern=concern, notes=notes)
 
@@ -102,6 +95,4 @@ def mean_refits(fit: "Fit") -> Refits:
 def conclude_means(fit: "Fit", outcomes: Outcomes) -> Check:
     check = what_changes(fit, outcomes, "With aggregate studies at their mean covariates", main=INTEGRATED)
     integrated, at_means = number(fit.deviance()["DIC"], 1), number(outcomes[AT_MEANS].deviance["DIC"], 1)
-    return replace(
-        check, sentence=f"{check.sentence} The DIC is {at_means}, against {integrated} when integrating."
-    )
+    return replace(check, sentence=f"{check.sentence} The DIC is {at_means}, against {integrated} when integrating.")

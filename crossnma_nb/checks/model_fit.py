@@ -21,10 +21,7 @@ MODELS = {"common": "Common effect", "random": "Random effects"}
 def refits(fit: "Fit") -> Refits:
     if fit.spec.bias.adjusts and fit.spec.bias.weight is not None:
         raise NotAssessable("bias.weight works through the heterogeneity, so it has no common-effect model")
-    return {
-        name: Refit(f"with {name.lower()}", changed(fit, model={"effects": kind}))
-        for kind, name in MODELS.items()
-    }
+    return {name: Refit(f"with {name.lower()}", changed(fit, model={"effects": kind})) for kind, name in MODELS.items()}
 
 
 def conclude(fit: "Fit", outcomes: Outcomes) -> Check:

@@ -113,8 +113,7 @@ def network_limits(fit: Estimate, pairs: Collection[Pair]) -> pd.DataFrame:
     """The main fit's summary of each pair, in order, on the link scale."""
     draws = fit.effect_draws()
     differences = {
-        str(row): draws[..., fit.position(a)] - draws[..., fit.position(b)]
-        for row, (a, b) in enumerate(pairs)
+        str(row): draws[..., fit.position(a)] - draws[..., fit.position(b)] for row, (a, b) in enumerate(pairs)
     }
     return summarise(differences, "pair").reset_index(drop=True)
 
@@ -156,9 +155,7 @@ def conflict_sentence(table: pd.DataFrame, tests: int) -> tuple[str, bool]:
         table[table["converged"]].dropna(subset="p").sort_values("p", kind="stable"),
         "Direct and indirect evidence",
     )
-    named = [
-        f"{name} ({p_clause(p)})" for name, p in zip(comparison_names(ordered), ordered["p"], strict=True)
-    ]
+    named = [f"{name} ({p_clause(p)})" for name, p in zip(comparison_names(ordered), ordered["p"], strict=True)]
     among, small = counted(len(ordered), "comparison"), int((ordered["p"] < LEVEL).sum())
     if len(table) < tests:
         among += f" (out of {tests:,})"

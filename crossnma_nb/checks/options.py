@@ -30,8 +30,7 @@ class Checks(Options):
     """Which checks to run, and the judgements that they need from the author."""
 
     run: tuple[CheckName, ...] | None = Field(
-        default=None,
-        description="`fit` runs those named; unless some are named, a report runs all that apply.",
+        default=None, description="`fit` runs those named; unless some are named, a report runs all that apply."
     )
     important_difference: float | None = Field(
         default=None,
@@ -42,12 +41,8 @@ class Checks(Options):
         default=None, description="For CINeMA: your judgement of the risk that results went unreported."
     )
     min_ess: int | None = Field(
-        default=None,
-        ge=100,
-        description="The effective sample size of each refit; by default half of the main fit's.",
+        default=None, ge=100, description="The effective sample size of each refit; by default half of the main fit's."
     )
     most_refits: int | None = Field(
-        default=None,
-        ge=1,
-        description="The most refits in one check; by default enough for all but large networks.",
+        default=None, ge=1, description="The most refits in one check; by default enough for all but large networks."
     )

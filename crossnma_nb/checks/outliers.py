@@ -77,20 +77,14 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5
     p, is_outlier = _one_at_a_time(fit, arms, ~discounted)
     if not (tested := int(p.notna().sum())) and (studies["format"] == "participants").all():
-        raise NotAssessable(
-            "no study repeats a comparison or closes a loop, so none can be held against others"
-        )
+        raise NotAssessable("no study repeats a comparison or closes a loop, so none can be held against others")
     table = fit.studies.reindex(studies.index)[["data_points", "deviance", "leverage"]]
     per_point = (table["deviance"] / table["data_points"]).where(studies["format"] != "participants")
     table = table.assign(residual=_signs(fit, arms) * np.sqrt(per_point.clip(lower=0)), p=p)
     misfits = chdtrc(table["data_points"], per_point * table["data_points"]) < LEVEL / len(table)
     table["outlier"] = is_outlier if is_outlier.any() else misfits
-    table = table.sort_values(["outlier", "p"], ascending=[False, True], kind="stable").reset_index(
-        names="study"
-    )
-    notes = [
-        "Outlying studies: each p is before bias adjustment, so it names no study that is probably biased."
-    ]
+    table = table.sort_values(["outlier", "p"], ascending=[False, True], kind="stable").reset_index(names="study")
+    notes = ["Outlying studies: each p is before bias adjustment, so it names no study that is probably biased."]
     return Check(
         sentence=_sentence(table, tested),
         table=table,

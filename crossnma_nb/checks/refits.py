@@ -127,9 +127,7 @@ def _other_pairs(effects: Mapping[str, Array], ess: float) -> pd.DataFrame:
     names = sorted(effects, key=natural_order) if len(effects) < MOST_PAIRED else []
     pairs = [(second, first) for first, second in combinations(names, 2)]
     draws = {str(pair): effects[pair[0]] - effects[pair[1]] for pair in pairs}
-    table = summarise(draws, "pair").assign(
-        p_positive=[np.mean(values > 0) for values in draws.values()], ess=ess
-    )
+    table = summarise(draws, "pair").assign(p_positive=[np.mean(values > 0) for values in draws.values()], ess=ess)
     return table.set_axis(pd.MultiIndex.from_tuples(pairs, names=["treatment", "versus"]))
 
 
@@ -202,9 +200,7 @@ def run_refits(
         tell()
     for position, result in run_tasks(fit_one, tasks, control):
         if isinstance(result, BaseException):
-            result = (
-                str(result) if isinstance(result, CrossnmaError) else f"{type(result).__name__}: {result}"
-            )
+            result = str(result) if isinstance(result, CrossnmaError) else f"{type(result).__name__}: {result}"
         results[distinct[position].key] = result
         tell()
     return results

@@ -35,23 +35,17 @@ class Entry:
     applies: Callable[["Fit"], bool] = lambda fit: True  # whether it runs unasked
     needs: tuple[str, ...] = ()  # earlier checks that `conclude` reads from `fit.checks`
     all_designs: bool = False  # `refits` also takes the network that has the non-randomised studies too
-    no_results: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # its keys in results.json when not assessable
+    no_results: Mapping[str, Any] = field(default_factory=dict)  # its keys in results.json when not assessable
 
 
 CHECKS = {
     "model_fit": Entry("Common against random effects", model_fit.conclude, model_fit.refits),
     "outliers": Entry("Outlying studies", outliers.conclude),
-    "node_split": Entry(
-        "Node-splitting", node_split.conclude, node_split.refits, no_results={"node_splits": []}
-    ),
+    "node_split": Entry("Node-splitting", node_split.conclude, node_split.refits, no_results={"node_splits": []}),
     "unrelated_means": Entry("Unrelated mean effects", unrelated_means.conclude, unrelated_means.refits),
     "back_calculation": Entry("Back-calculation", back_calculation.conclude, back_calculation.refits),
     "proportional_hazards": Entry("Proportional hazards", hazards.conclude, applies=hazards.applies),
-    "integration_points": Entry(
-        "Integration points", integration.conclude_points, applies=integration.is_approximate
-    ),
+    "integration_points": Entry("Integration points", integration.conclude_points, applies=integration.is_approximate),
     "mean_covariates": Entry(
         "Integration against mean covariates",
         integration.conclude_means,
@@ -59,11 +53,7 @@ CHECKS = {
         integration.integrates,
     ),
     "designs": Entry(
-        "Designs side by side",
-        designs.conclude_methods,
-        designs.method_refits,
-        designs.applies,
-        all_designs=True,
+        "Designs side by side", designs.conclude_methods, designs.method_refits, designs.applies, all_designs=True
     ),
     "nrs_weight": Entry(
         "Weight of non-randomised evidence",
@@ -73,10 +63,7 @@ CHECKS = {
         all_designs=True,
     ),
     "heterogeneity_priors": Entry(
-        "Other heterogeneity priors",
-        sensitivity.conclude_priors,
-        sensitivity.prior_refits,
-        sensitivity.is_random,
+        "Other heterogeneity priors", sensitivity.conclude_priors, sensitivity.prior_refits, sensitivity.is_random
     ),
     "leave_one_out": Entry("Leaving out each study", sensitivity.conclude_studies, sensitivity.study_refits),
     "without_high_risk": Entry(

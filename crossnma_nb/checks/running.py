@@ -45,9 +45,7 @@ def _main_key(fit: "Fit") -> Hashable:
     return Refit("", changed(fit)).key
 
 
-def _plan(
-    fit: "Fit", names: Sequence[str], main: Hashable
-) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:
+def _plan(fit: "Fit", names: Sequence[str], main: Hashable) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:
     """Each check's refits, or else why it is not assessable; and the data that the refits need."""
     plans: dict[str, Refits | Check] = {}
     networks: dict[bool, Network] = {}
@@ -92,10 +90,7 @@ def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, O
         check = entry.conclude(fit, outcomes)
     except NotAssessable as reason:
         return _not_assessable(name, reason, *notes)
-    unconverged, failed = (
-        sum(not outcome.converged for outcome in outcomes.values()),
-        len(own) - len(outcomes),
-    )
+    unconverged, failed = (sum(not outcome.converged for outcome in outcomes.values()), len(own) - len(outcomes))
     main = _main_key(fit)
     own_fits = [outcome for key, outcome in outcomes.items() if plan[key].key != main]
     if own_fits and not any(outcome.converged for outcome in own_fits):
@@ -128,7 +123,4 @@ def _refit_notes(results: Mapping[str, Outcome | str]) -> Iterator[str]:
         if not result.converged:
             unconverged.append(label)
     if unconverged:
-        yield (
-            f"NOT CONVERGED: the fit {listed(unconverged, 4)}. Do not rely on those rows; "
-            "raise sampling.max_draws."
-        )
+        yield (f"NOT CONVERGED: the fit {listed(unconverged, 4)}. Do not rely on those rows; raise sampling.max_draws.")

@@ -103,9 +103,7 @@ def high_risk_refits(fit: "Fit") -> Refits:
 
 def conclude_high_risk(fit: "Fit", outcomes: Outcomes) -> Check:
     studies = high_risk(fit)
-    subject = (
-        f"Without the {counted(len(studies), 'study', 'studies')} at high risk of bias ({listed(studies, 5)})"
-    )
+    subject = f"Without the {counted(len(studies), 'study', 'studies')} at high risk of bias ({listed(studies, 5)})"
     check = what_changes(fit, outcomes, subject)
     if lost := _cut_off(fit, study_graph(fit), studies):
         sentence = f"{check.sentence} No other evidence links {listed(lost)} to {fit.reference}."

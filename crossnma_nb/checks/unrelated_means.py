@@ -30,9 +30,7 @@ CLEAR_GAIN = 2.0  # in one study's deviance
 def _means(fit: Estimate) -> dict[Pair, list[int]]:
     """The model's means, each with its arms: every treatment against its study's baseline arm."""
     treatment, means = fit.network.arms["treatment"], dict[Pair, list[int]]()
-    for arm, own, base in zip(
-        treatment.index, treatment, treatment[baseline_arms(fit, fit.reference)], strict=True
-    ):
+    for arm, own, base in zip(treatment.index, treatment, treatment[baseline_arms(fit, fit.reference)], strict=True):
         if own != base:
             means.setdefault((own, base), []).append(arm)
     return dict(sorted(means.items(), key=lambda item: tuple(map(fit.position, item[0][::-1]))))
@@ -46,10 +44,7 @@ def refits(fit: "Fit") -> Refits:
     """
     means, graph = _means(fit), nx.Graph()
     precision = pd.Series(1 / Arms.of(fit).variance, fit.network.arms.index)
-    for (
-        pair,
-        arms,
-    ) in means.items():  # the tree takes the reference's comparisons first, then the most precise
+    for pair, arms in means.items():  # the tree takes the reference's comparisons first, then the most precise
         graph.add_edge(*pair, weight=(fit.reference in pair) + precision[arms].sum() / precision.sum())
     tree = nx.maximum_spanning_tree(graph)
     columns = {_departure(p): dict.fromkeys(arms, 1.0) for p, arms in means.items() if not tree.has_edge(*p)}
@@ -117,9 +112,7 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
     details["test"] = pd.DataFrame([test] if test else [], columns=DesignTest._fields)
     sentence, concern = _sentence(table, studies, None if fit.spec.bias.adjusts else test)
     results = {"fit": unrelated.deviance, "parameters": as_summaries(unrelated.reading)}
-    return Check(
-        sentence=sentence, table=table, concern=concern, details=details, results={"unrelated_means": results}
-    )
+    return Check(sentence=sentence, table=table, concern=concern, details=details, results={"unrelated_means": results})
 
 
 def _sentence(table: pd.DataFrame, studies: pd.DataFrame, test: DesignTest | None) -> tuple[str, bool]:
@@ -134,7 +127,5 @@ def _sentence(table: pd.DataFrame, studies: pd.DataFrame, test: DesignTest | Non
     if test:
         sentence += f" {test.sentence}"
     if studies["flagged"].any():
-        sentence += (
-            f" These studies fit better without consistency: {listed(studies.index[studies['flagged']])}."
-        )
+        sentence += f" These studies fit better without consistency: {listed(studies.index[studies['flagged']])}."
     return sentence, is_better or conflicts

@@ -23,9 +23,7 @@ Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder t
 @app.command()
 def init(
     data: Annotated[list[Path], typer.Argument(help="An aggregate file, a participant file, or both.")],
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")] = Path(
-        "analysis.toml"
-    ),
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")] = Path("analysis.toml"),
 ) -> None:
     """Write a commented analysis file from the columns of the data."""
     from crossnma_nb.data import starter_analysis

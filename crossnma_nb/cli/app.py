@@ -11,9 +11,7 @@ from crossnma_nb.errors import ConvergenceWarning, CrossnmaError, InputError
 
 FAILED, REFUSED, NOT_CONVERGED = 1, 2, 3
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _show_version(wanted: bool) -> None:
@@ -24,9 +22,7 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _program(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Bayesian network meta-analysis of participant and aggregate data, randomised or not.
 
@@ -42,9 +38,7 @@ def main() -> None:
         typer.echo(error, err=True)
         sys.exit(REFUSED if isinstance(error, InputError) else FAILED)
     except MemoryError:
-        typer.echo(
-            "The machine ran out of memory. Use fewer draws or covariates, or a larger machine.", err=True
-        )
+        typer.echo("The machine ran out of memory. Use fewer draws or covariates, or a larger machine.", err=True)
         sys.exit(FAILED)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -31,15 +31,11 @@ def demo(out: Folder = Path("demo")) -> None:
 
 @app.command()
 def report(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help=f"{_FILE} Give one for each outcome.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=f"{_FILE} Give one for each outcome.")],
     out: Folder = Path("results"),
     format: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="LIST", help="Any of html, pdf, docx and xlsx, with commas. [default: html,pdf]"
-        ),
+        typer.Option(metavar="LIST", help="Any of html, pdf, docx and xlsx, with commas. [default: html,pdf]"),
     ] = None,
     short: Annotated[bool, typer.Option("--short", help="Only the summary and the main results.")] = False,
     no_checks: NoChecks = False,
@@ -59,18 +55,14 @@ def report(
 @app.command()
 def handoff(
     file: Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)],
-    out: Annotated[Path, typer.Option("--out", metavar="ZIP", help="The file to write.")] = Path(
-        "handoff.zip"
-    ),
+    out: Annotated[Path, typer.Option("--out", metavar="ZIP", help="The file to write.")] = Path("handoff.zip"),
     participants: Annotated[
         bool, typer.Option("--include-participants", help="Put the participants' rows in the archive.")
     ] = False,
     whole_files: Annotated[
         bool, typer.Option("--whole-files", help="Copy data files with their unused sheets and columns.")
     ] = False,
-    no_notebook: Annotated[
-        bool, typer.Option("--no-notebook", help="Leave out the executed notebook.")
-    ] = False,
+    no_notebook: Annotated[bool, typer.Option("--no-notebook", help="Leave out the executed notebook.")] = False,
     no_checks: NoChecks = False,
 ) -> None:
     """Write an archive for a reviewer. By default it holds no participant rows."""
@@ -128,9 +120,7 @@ def _copy_example(folder: Path) -> Path:
         for path in (file, data.aggregate, data.participants)
         if isinstance(path, Path)
     }
-    if changed := [
-        str(path) for path, content in contents.items() if path.is_file() and path.read_bytes() != content
-    ]:
+    if changed := [str(path) for path, content in contents.items() if path.is_file() and path.read_bytes() != content]:
         raise InputError(
             f"{', '.join(changed)} would be overwritten. Choose another folder with --out, or report on your "
             f"changes with: crossnma-nb report {folder / file.name} --out {folder}"

@@ -88,11 +88,7 @@ def serve_lab(folder: Path, port: int, browser: bool) -> None:
 
 
 def serve_app(folder: Path, port: int, browser: bool, dark: bool) -> None:
-    page = {
-        "default_url": f"/voila/render/{PAGE}",
-        "contents_manager_class": WithPage,
-        "terminals_enabled": False,
-    }
+    page = {"default_url": f"/voila/render/{PAGE}", "contents_manager_class": WithPage, "terminals_enabled": False}
     settings = {"ServerApp": page, "VoilaConfiguration": {"theme": "dark" if dark else "light"}}
     extensions = {"voila.server_extension": True, "jupyterlab": False, "jupyter_lsp": False}
     _server(folder, port, browser, settings).launch_instance(

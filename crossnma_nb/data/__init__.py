@@ -7,13 +7,7 @@ from crossnma_nb.data.reading import read_network
 from crossnma_nb.data.roles import LAYOUTS, ROLES
 from crossnma_nb.data.settings import Data
 from crossnma_nb.data.starter import starter_analysis
-from crossnma_nb.data.summaries import (
-    comparison_table,
-    covariate_table,
-    describe,
-    design_table,
-    treatment_table,
-)
+from crossnma_nb.data.summaries import comparison_table, covariate_table, describe, design_table, treatment_table
 
 __all__ = [
     "LAYOUTS",

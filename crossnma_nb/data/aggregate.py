@@ -185,8 +185,7 @@ def _check_one_result_each(sheet: Sheet, arms: pd.DataFrame) -> None:
         values = values[values["value"] != ""].drop_duplicates(["study", "label", "value"])
         others = values[values.duplicated(["study", "label"])].drop_duplicates("study")
         sheet.flag(
-            others["row"],
-            (f"{label} has rows for more than one '{column}'. {remedy}" for label in others["label"]),
+            others["row"], (f"{label} has rows for more than one '{column}'. {remedy}" for label in others["label"])
         )
     doubled = repeated.groupby(arms["study"]).all()
     if doubled.sum() > max(1, len(doubled) / 2) and sheet.findings.faulty.isdisjoint(twins["study"]):

@@ -56,8 +56,7 @@ def check_results(sheet: Sheet, arms: pd.DataFrame, measure: Measure) -> pd.Data
 
     remedy = "Fill in what is missing, or exclude the study."
     flag(
-        expected & ~complete(arms, measure),
-        f"{{arm.label}} is incomplete: {measure} needs {needs(measure)}. {remedy}",
+        expected & ~complete(arms, measure), f"{{arm.label}} is incomplete: {measure} needs {needs(measure)}. {remedy}"
     )
     for role, least in (("events", 0), ("n", 2 if measure == "SMD" else 1)):
         flag(
@@ -67,10 +66,7 @@ def check_results(sheet: Sheet, arms: pd.DataFrame, measure: Measure) -> pd.Data
         )
         arms[role] = arms[role].round()
     for role in ("sd", "se", "exposure", "time"):
-        flag(
-            arms[role] <= 0,
-            f"{{arm.label}} has {role} = {{arm.{role}:.12g}}, which must be above 0. Correct it.",
-        )
+        flag(arms[role] <= 0, f"{{arm.label}} has {role} = {{arm.{role}:.12g}}, which must be above 0. Correct it.")
     if measure != "IRR":
         flag(
             (arms["events"] > arms["n"]) & (arms["n"] > 0),
@@ -79,16 +75,12 @@ def check_results(sheet: Sheet, arms: pd.DataFrame, measure: Measure) -> pd.Data
         )
     if arms["time"].notna().any():
         arms["time"] = arms["time"].fillna(_study_time(arms))
-        flag(
-            expected & arms["time"].isna(),
-            "{arm.label} has no follow-up time. Give it for every study or for none.",
-        )
+        flag(expected & arms["time"].isna(), "{arm.label} has no follow-up time. Give it for every study or for none.")
     root_n = np.sqrt(arms["n"].where(arms["n"] > 0))
     mismatch = arms["sd"] / root_n / arms["se"]
     flag(
         (mismatch > 2) | ((mismatch > 0) & (mismatch < 0.5)),
-        "{arm.label} has sd = {arm.sd:g} and se = {arm.se:g}, which disagree for n = {arm.n:g}. "
-        "Keep the right one.",
+        "{arm.label} has sd = {arm.sd:g} and se = {arm.se:g}, which disagree for n = {arm.n:g}. Keep the right one.",
     )
     arms["se"], arms["sd"] = arms["se"].fillna(arms["sd"] / root_n), arms["sd"].fillna(arms["se"] * root_n)
     if measure == "MD":

@@ -32,11 +32,7 @@ def read_contrasts(sheet: Sheet, mentions: pd.DataFrame, measure: Measure) -> pd
     mentions = mentions.assign(**{role: np.nan for role in ("diff", "ratio") if role not in columns})
     if mentions[["diff", "ratio"]].isna().all(axis=None):
         return mentions.assign(rounding=np.nan)
-    if (
-        "ratio" not in columns
-        and measure not in DIFFERENCES
-        and _holds_ratios(sheet, mentions, columns["diff"])
-    ):
+    if "ratio" not in columns and measure not in DIFFERENCES and _holds_ratios(sheet, mentions, columns["diff"]):
         mentions = mentions.assign(ratio=mentions["diff"], diff=np.nan)
     as_ratio = mentions["diff"].isna() & mentions["ratio"].notna()
     given = mentions["diff"].fillna(mentions["ratio"])
@@ -64,9 +60,7 @@ def read_contrasts(sheet: Sheet, mentions: pd.DataFrame, measure: Measure) -> pd
 def _confidence(sheet: Sheet) -> float:
     """The intervals' level in percent: the one in the columns' names, or else the `confidence` option."""
     option = round(100 * sheet.data.confidence, 6)
-    names = (
-        name for role, name in sheet.roles.items() if role.startswith(("lower", "upper", "diff", "ratio"))
-    )
+    names = (name for role, name in sheet.roles.items() if role.startswith(("lower", "upper", "diff", "ratio")))
     named = {name: level for name in names if (level := percentage_named(name)) is not None}
     levels = sorted(set(named.values()))
     if len(levels) == 2 and sum(levels) == 100:  # percentiles, as in 2.5% and 97.5%
@@ -111,10 +105,7 @@ def _holds_ratios(sheet: Sheet, mentions: pd.DataFrame, column: str) -> bool:
 def _check_ratios(sheet: Sheet, mentions: pd.DataFrame, as_ratio: pd.Series) -> None:
     bad = mentions[(mentions[["ratio", "lower", "upper"]] <= 0).any(axis=1) & as_ratio]
     remedy = 'If the column holds logs, name it as `diff` in `columns` and set scale = "log".'
-    sheet.flag(
-        bad["row"],
-        (f"the ratio {ratio:g} and its limits must be above 0. {remedy}" for ratio in bad["ratio"]),
-    )
+    sheet.flag(bad["row"], (f"the ratio {ratio:g} and its limits must be above 0. {remedy}" for ratio in bad["ratio"]))
     bare = as_ratio & mentions["se"].notna() & mentions[["se_diff", "lower"]].isna().all(axis=1)
     if bare.any() and not sheet.data.scale:
         sheet.findings.problems.append(

@@ -37,10 +37,7 @@ def solve_contrasts(sheet: Sheet, mentions: pd.DataFrame, excluded: set[int]) ->
     solved: dict[int, tuple[float, float]] = {}
     problems, assumed = {}, []
     for study, rows in studies.items():
-        if (
-            study in sheet.findings.faulty
-            or sum(arm not in excluded for arm in {row.arm for row in rows}) < 2
-        ):
+        if study in sheet.findings.faulty or sum(arm not in excluded for arm in {row.arm for row in rows}) < 2:
             solved |= {row.arm: (0.0, np.nan) for row in rows}
             continue
         try:
@@ -54,8 +51,7 @@ def solve_contrasts(sheet: Sheet, mentions: pd.DataFrame, excluded: set[int]) ->
             problems[rows[0].row] = str(reason)
     sheet.flag(list(problems), problems.values())
     sheet.findings.note_each(
-        f"A correlation of {sheet.data.multi_arm_correlation} between contrasts was assumed in: {{}}.",
-        assumed,
+        f"A correlation of {sheet.data.multi_arm_correlation} between contrasts was assumed in: {{}}.", assumed
     )
     return pd.DataFrame(list(solved.values()), list(solved), ["level", "variance"], dtype=float)
 
@@ -63,9 +59,7 @@ def solve_contrasts(sheet: Sheet, mentions: pd.DataFrame, excluded: set[int]) ->
 def _contrasts(rows: Sequence[Any], layout: str) -> tuple[list[Contrast], dict[int, float]]:
     """A study's contrasts, and the baseline arm's variance if it is given."""
     if layout == "pairs":
-        pairs = [
-            (row, other) for row, other in zip(rows[::2], rows[1::2], strict=True) if not np.isnan(row.diff)
-        ]
+        pairs = [(row, other) for row, other in zip(rows[::2], rows[1::2], strict=True) if not np.isnan(row.diff)]
     else:
         baseline = _baseline(rows, layout)
         pairs = [(row, baseline) for row in rows if row is not baseline and not np.isnan(row.diff)]
@@ -108,9 +102,7 @@ def _hub(contrasts: Sequence[Contrast]) -> int | None:
 
 
 def _joins(contrasts: Sequence[Contrast], arms: Sequence[int]) -> bool:
-    return _arms(contrasts) == list(arms) and nx.is_connected(
-        nx.Graph([contrast[:2] for contrast in contrasts])
-    )
+    return _arms(contrasts) == list(arms) and nx.is_connected(nx.Graph([contrast[:2] for contrast in contrasts]))
 
 
 def _without(contrasts: list[Contrast], excluded: set[int]) -> list[Contrast]:
@@ -142,9 +134,7 @@ def _solve(
         arm, versus, diff, se, _ = contrasts[0]
         return {arm: (diff / 2, se**2 / 2), versus: (-diff / 2, se**2 / 2)}
     arms = _arms(contrasts)
-    design = np.array(
-        [[(arm == contrast.arm) - (arm == contrast.versus) for arm in arms] for contrast in contrasts]
-    )
+    design = np.array([[(arm == contrast.arm) - (arm == contrast.versus) for arm in arms] for contrast in contrasts])
     diffs, ses, roundings = np.array([contrast[2:] for contrast in contrasts]).T
     sums = np.vstack([np.abs(design), *([arm == given for arm in arms] for given in known)])
     variances, _, rank, _ = np.linalg.lstsq(sums, [*ses**2, *known.values()])

@@ -34,9 +34,7 @@ class Block:
     def find(self, *names: str) -> str | None:
         """The first of these columns that the sheet has, preferring this slot's own."""
         stated = stated_columns(self.sheet.data, self.sheet.kind).get(names[0])
-        spellings = [
-            form for name in ([stated] if stated else []) + list(names) for form in (name, f"covar.{name}")
-        ]
+        spellings = [form for name in ([stated] if stated else []) + list(names) for form in (name, f"covar.{name}")]
         if len(self.sheet.slots) > 1:
             spellings = [f"{name}.{self.slot}" for name in spellings] + spellings
         return next(filter(None, (find_column(self.sheet.cells, name) for name in spellings)), None)
@@ -79,9 +77,7 @@ class Block:
         named = (sheet.labels(sheet.roles["study"]) != "").to_numpy()
         groups = values.groupby(sheet.study.to_numpy(object))
         once = (groups.transform("count") == 1) & ~named
-        return values.fillna(
-            values.where(named).groupby(sheet.study.to_numpy(object)).transform("first").where(once)
-        )
+        return values.fillna(values.where(named).groupby(sheet.study.to_numpy(object)).transform("first").where(once))
 
 
 def is_category(sheet: Sheet, column: str) -> bool:
@@ -91,16 +87,10 @@ def is_category(sheet: Sheet, column: str) -> bool:
         return False
     codes, values = coded(sheet.cells[column].iloc[:: 1 + len(sheet.cells) // 5000])
     present, counts = np.unique(codes, return_counts=True)
-    seen = {
-        values[code]: count
-        for code, count in zip(present, counts, strict=True)
-        if not is_missing(values[code])
-    }
+    seen = {values[code]: count for code, count in zip(present, counts, strict=True) if not is_missing(values[code])}
     if labelled and set(seen) <= set(labelled) and not {tidy(value) for value in seen} <= {"0", "1"}:
         return True
-    words = sum(
-        count for value, count in seen.items() if not readings(value) and fold(tidy(value)) not in _TRUTH
-    )
+    words = sum(count for value, count in seen.items() if not readings(value) and fold(tidy(value)) not in _TRUTH)
     return bool(2 * words > sum(seen.values()))
 
 
@@ -119,9 +109,7 @@ def read_covariates(blocks: Sequence[Block], names: Sequence[str]) -> dict[str, 
             levels[name] = _read_category(pairs, name)
         else:
             _read_numbers(pairs, name)
-        check_limit(
-            "covariates", len(blocks[0].means), "The analysis", "Each level of a category counts as one."
-        )
+        check_limit("covariates", len(blocks[0].means), "The analysis", "Each level of a category counts as one.")
     return levels
 
 
@@ -138,9 +126,7 @@ def _read_numbers(pairs: list[tuple[Block, str | None]], name: str) -> None:
             block.sheet.flag_cells((values < 0) | (values > 1), str(column), complaint)
         if sd_column := block.find(f"{name}_sd", f"sd_{name}"):
             sds = block.numbers(sd_column, required=False)
-            block.sheet.flag_cells(
-                sds < 0, sd_column, "but a standard deviation cannot be negative. Correct it."
-            )
+            block.sheet.flag_cells(sds < 0, sd_column, "but a standard deviation cannot be negative. Correct it.")
             block.sds[name] = sds[block.rows]
 
 
@@ -169,9 +155,7 @@ def _read_category(pairs: list[tuple[Block, str | None]], name: str) -> tuple[st
     if not texts and any((np.sum(list(given.values()), axis=0) < 1 - _ROUNDING).any() for _, given in shares):
         levels.insert(0, "other" if "other" not in map(fold, levels) else "the rest")
     if len(levels) == 1:
-        findings.problems.append(
-            f"The covariate '{name}' is always '{levels[0]}'. Drop it from the analysis."
-        )
+        findings.problems.append(f"The covariate '{name}' is always '{levels[0]}'. Drop it from the analysis.")
     for block, labels in texts:
         labels = relabelled(labels, lambda text: spelling.get(text, ""))
         block.means |= {f"{name}={level}": (labels == level).to_numpy(float) for level in levels[1:]}
@@ -182,9 +166,7 @@ def _read_category(pairs: list[tuple[Block, str | None]], name: str) -> tuple[st
 
 def _proportion(block: Block, column: str) -> np.ndarray:
     values = block.numbers(column)
-    block.sheet.flag_cells(
-        (values < 0) | (values > 1), column, "but a proportion lies between 0 and 1. Correct it."
-    )
+    block.sheet.flag_cells((values < 0) | (values > 1), column, "but a proportion lies between 0 and 1. Correct it.")
     return values[block.rows]
 
 
@@ -201,8 +183,6 @@ def _complete_proportions(block: Block, name: str, given: dict[str, np.ndarray],
     rest = 1 - np.sum(list(given.values()), axis=0)
     bad = (rest < -_ROUNDING) | ((rest > _ROUNDING) & (not absent))
     if len(given) > 1:
-        problems = (
-            f"the proportions of {name} add up to {1 - left:.3g}, not 1. Correct them." for left in rest[bad]
-        )
+        problems = (f"the proportions of {name} add up to {1 - left:.3g}, not 1. Correct them." for left in rest[bad])
         sheet.flag(sheet.cells.index[block.rows][bad], problems)
     block.means |= {f"{name}={level}": given.get(level, rest.clip(min=0)) for level in levels[1:]}

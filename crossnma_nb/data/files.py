@@ -29,20 +29,9 @@ from crossnma_nb.data.table import HEADER_SEARCH_ROWS, Table, find_header, heade
 from crossnma_nb.data.text_files import read_text
 from crossnma_nb.errors import InputError, needs_extra, suggestion
 
-_STATISTICAL = {
-    ".dta": "dta",
-    ".sav": "sav",
-    ".zsav": "sav",
-    ".por": "por",
-    ".sas7bdat": "sas7bdat",
-    ".xpt": "xport",
-}
+_STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 _R_SUFFIXES = (".rds", ".rda", ".rdata")
-_PACKED: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b\x08": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7z": lzma.open,
-}
+_PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _WORKBOOK_SIGNATURES = (b"PK\x03", b"\xd0\xcf\x11")
 _TRIM = "Keep only the rows and columns that the analysis needs."
 
@@ -78,8 +67,7 @@ def open_table(data: Data, kind: Kind) -> Table:
         ) from None
     except Exception as error:  # each format's library has its own errors for a damaged file
         raise InputError(
-            f"{origin.name} cannot be read ({error!s:.120}). Save it again as .xlsx or .csv, with "
-            f"no password."
+            f"{origin.name} cannot be read ({error!s:.120}). Save it again as .xlsx or .csv, with no password."
         ) from None
 
 
@@ -120,9 +108,7 @@ def _unpacked(path: Path, signature: bytes, lines_of: Kind | None) -> bytes:
             size += len(block)
             check_limit("unpacked bytes", size, path.name, _TRIM)
             if lines_of:
-                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(
-                    b"\r"
-                )
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(b"\r")
                 # Spreadsheets can export a million empty rows, so the exact count comes after parsing.
                 check_limit("participants", lines - HEADER_SEARCH_ROWS, path.name, _TRIM)
         file.seek(0)
@@ -157,9 +143,7 @@ def _read_statistical(path: Path, kind: Kind) -> Table:
 
 def _read_r(path: Path, raw: bytes, kind: Kind, sheet: str | None) -> Table:
     rdata = _optional("rdata", path)
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # of R classes, such as tibble, that it reads as their base
+    with warnings.catch_warnings(action="ignore"):  # of R classes, such as tibble, that it reads as their base
         content = rdata.conversion.convert(rdata.parser.parse_data(raw, extension=path.suffix.lower()))
     frames = dict(_frames_in(content, ""))
     if not frames:

@@ -43,12 +43,7 @@ def merge_spellings(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _oddity(label: str) -> tuple[bool, ...]:
-    return (
-        label != unicodedata.normalize("NFKC", label),
-        label.endswith("."),
-        label.islower(),
-        label.isupper(),
-    )
+    return (label != unicodedata.normalize("NFKC", label), label.endswith("."), label.islower(), label.isupper())
 
 
 def near_misses(labels: Iterable[str]) -> Iterator[str]:

@@ -50,9 +50,7 @@ def name_studies(sheets: Sequence[Sheet], data: Data, findings: Findings) -> Non
         for slot in sheet.slots:
             sheet.check_formulas(sheet.treatments(slot), str(sheet.column("treatment", slot)))
         if (nameless := (sheet.study == "").to_numpy()).any():
-            sheet.flag_cells(
-                nameless, sheet.roles["study"], "so the row has no study. Name it, or delete the row."
-            )
+            sheet.flag_cells(nameless, sheet.roles["study"], "so the row has no study. Name it, or delete the row.")
             sheet.keep(~nameless)
     findings.problems.extend(
         f"exclude: there is no study '{name}'. {suggestion(name, spelling.values()):.300}"
@@ -81,13 +79,9 @@ def name_treatments(sheets: Sequence[Sheet], data: Data, findings: Findings) -> 
     spelling, merges = merge_spellings(label for sheet in sheets for label in treatment_labels(sheet))
     findings.note_each("Treatment names that differ only in case or spacing were merged: {}.", merges)
     renames = {fold(tidy(old)): tidy(new) for old, new in data.rename.items()}
-    findings.problems.extend(
-        f"rename: '{old}' needs a new name." for old, new in data.rename.items() if not tidy(new)
-    )
+    findings.problems.extend(f"rename: '{old}' needs a new name." for old, new in data.rename.items() if not tidy(new))
     chosen = {fold(new): new for new in renames.values()}
-    final = {
-        name: chosen.get(fold(renames.get(fold(name), name)), name) for name in sorted(set(spelling.values()))
-    }
+    final = {name: chosen.get(fold(renames.get(fold(name), name)), name) for name in sorted(set(spelling.values()))}
     findings.note_each(
         "Treatments renamed at the analyst's request: {}.",
         (f"'{old}' as '{new}'" for old, new in final.items() if old != new),

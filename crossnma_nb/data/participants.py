@@ -32,24 +32,17 @@ class People:
             self.values = {name: column[rows] for name, column in self.values.items()}
 
 
-def read_participants(
-    sheet: Sheet, measure: Measure, names: Treatments
-) -> tuple[pd.DataFrame, pd.DataFrame, People]:
+def read_participants(sheet: Sheet, measure: Measure, names: Treatments) -> tuple[pd.DataFrame, pd.DataFrame, People]:
     """The arms with their totals, a few rows that mention each arm's traits, and the people."""
     label = relabelled(sheet.treatments(), lambda typed: names.spelling.get(typed, ""))
-    remedy = (
-        'Fill it in, or delete the row. If it is really called NA, set rename = { NA = "its full name" }.'
-    )
+    remedy = 'Fill it in, or delete the row. If it is really called NA, set rename = { NA = "its full name" }.'
     sheet.flag_cells(label == "", sheet.roles["treatment"], f"so the row has no treatment. {remedy}")
     wanted = ~label.isin(["", *names.excluded]).to_numpy()
     sheet.keep(wanted)
     size = len(label.cat.categories)
-    arm, pairs = pd.factorize(
-        sheet.study.cat.codes.to_numpy(np.int64) * size + label.cat.codes.to_numpy()[wanted]
-    )
+    arm, pairs = pd.factorize(sheet.study.cat.codes.to_numpy(np.int64) * size + label.cat.codes.to_numpy()[wanted])
     arms = pd.DataFrame(
-        {"study": sheet.study.cat.categories[pairs // size], "label": label.cat.categories[pairs % size]},
-        dtype=object,
+        {"study": sheet.study.cat.categories[pairs // size], "label": label.cat.categories[pairs % size]}, dtype=object
     )
     people = People(sheet, arm, _outcomes(sheet, measure))
     _leave_out_unobserved(people, arms, measure)
@@ -69,9 +62,7 @@ def _outcomes(sheet: Sheet, measure: Measure) -> dict[str, np.ndarray]:
     binary = measure in ("OR", "RR", "HR")
     outcome = sheet.numbers(column, whole=measure == "IRR", words=_EVENT_WORDS if binary else {})
     if binary:
-        complaint = (
-            f"but {measure} needs 1 for an event and 0 for none. Recode it, or choose another measure."
-        )
+        complaint = f"but {measure} needs 1 for an event and 0 for none. Recode it, or choose another measure."
         sheet.flag_cells((outcome != 0) & (outcome != 1) & ~np.isnan(outcome), column, complaint)
     elif measure == "IRR":
         bad = (outcome < 0) | (outcome % 1 > 0)
@@ -93,13 +84,8 @@ def _leave_out_unobserved(people: People, arms: pd.DataFrame, measure: Measure) 
     lost = np.bincount(people.arm[~observed], minlength=len(arms))
     faulty = arms["study"].isin(people.sheet.findings.faulty).to_numpy()
     people.sheet.findings.note_each(
-        f"Participants without an outcome{' or follow-up' if measure in TIME_ROLE else ''} were "
-        f"left out: {{}}.",
-        (
-            f"{study}, {label}: {count:,}"
-            for (study, label), count in zip(arms.to_numpy(), lost, strict=True)
-            if count
-        ),
+        f"Participants without an outcome{' or follow-up' if measure in TIME_ROLE else ''} were left out: {{}}.",
+        (f"{study}, {label}: {count:,}" for (study, label), count in zip(arms.to_numpy(), lost, strict=True) if count),
     )
     people.keep(observed | faulty[people.arm])
 
@@ -111,9 +97,7 @@ def moments(arm: np.ndarray, values: np.ndarray, arms: int) -> tuple[np.ndarray,
     return mean, np.sqrt(np.bincount(arm, (values - mean[arm]) ** 2, arms) / np.where(n > 1, n - 1, np.nan))
 
 
-def totals(
-    arm: np.ndarray, values: dict[str, np.ndarray], measure: Measure, arms: int
-) -> dict[str, np.ndarray]:
+def totals(arm: np.ndarray, values: dict[str, np.ndarray], measure: Measure, arms: int) -> dict[str, np.ndarray]:
     """What each arm would publish."""
     found = {"n": np.bincount(arm, minlength=arms).astype(float)}
     if measure in ("MD", "SMD"):

@@ -123,11 +123,7 @@ def _covariates(sheet: Sheet) -> tuple[str, ...]:
     for column, cells in sheet.cells.items():
         role = meaning(column, sheet.kind)
         is_label = role is not None and role[0].startswith(("study", "treatment"))
-        if (
-            column in (*sheet.roles.values(), sheet.recognition.person)
-            or is_label
-            or column.startswith("(column")
-        ):
+        if column in (*sheet.roles.values(), sheet.recognition.person) or is_label or column.startswith("(column"):
             continue
         if not is_numeric(cells):
             distinct = cells.iloc[:: 1 + len(cells) // 5000].unique()
@@ -142,6 +138,4 @@ def _covariates(sheet: Sheet) -> tuple[str, ...]:
 def _is_numbered(sheet: Sheet, name: str) -> bool:
     """Whether a column is one arm's among several, as "age.1" is beside "age.2"."""
     siblings = (f"{name[:-1]}{slot}" for slot in sheet.slots[:2])
-    return (
-        len(sheet.slots) > 1 and name[-1:].isdecimal() and all(sibling in sheet.cells for sibling in siblings)
-    )
+    return len(sheet.slots) > 1 and name[-1:].isdecimal() and all(sibling in sheet.cells for sibling in siblings)

@@ -115,15 +115,12 @@ def _read_parts(sheets: list[Sheet], data: Data, measure: Measure, findings: Fin
             part = _Part(sheet, *read_participants(sheet, measure, treatments))
         if not part.arms.empty:
             part.arms = part.arms.join(read_traits(sheet, part.mentions), on="study").assign(
-                favoured=read_favoured(sheet, part.mentions),
-                treatment=part.arms["label"].map(treatments.final),
+                favoured=read_favoured(sheet, part.mentions), treatment=part.arms["label"].map(treatments.final)
             )
             parts.append(part)
     if not parts:
         findings.refuse()
-        raise InputError(
-            " ".join(["No study is left to analyse.", *(f"{note:.400}" for note in findings.notes)])
-        )
+        raise InputError(" ".join(["No study is left to analyse.", *(f"{note:.400}" for note in findings.notes)]))
     return parts
 
 
@@ -165,9 +162,7 @@ def _assemble(measure: Measure, parts: list[_Part], arms: pd.DataFrame, eventles
     for part in (part for part in parts if part.blocks):
         if part.people is None:
             for target, name in ((means, "means"), (sds, "sds")):
-                given = [
-                    pd.DataFrame(getattr(block, name), arm, columns, float) for block, arm in part.blocks
-                ]
+                given = [pd.DataFrame(getattr(block, name), arm, columns, float) for block, arm in part.blocks]
                 target.update(pd.concat(given).groupby(level=0).mean())
         else:
             people, values = _sorted_people(part.people, *part.blocks[0])
@@ -181,9 +176,7 @@ def _assemble(measure: Measure, parts: list[_Part], arms: pd.DataFrame, eventles
         covariate_sds=sds,
         participants=people,
         participant_covariates=values,
-        eventless_arms=_shaped(eventless)
-        .assign(design=eventless["design"].astype(str))
-        .reset_index(drop=True),
+        eventless_arms=_shaped(eventless).assign(design=eventless["design"].astype(str)).reset_index(drop=True),
     )
 
 
@@ -193,9 +186,7 @@ def _shaped(arms: pd.DataFrame) -> pd.DataFrame:
 
 def _sorted_people(people: People, block: Block, arm: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
     order = canonical_order(arm, [*people.values.values(), *block.means.values()])
-    rows = pd.DataFrame(
-        {name: column[order] for name, column in {"arm": arm, **people.values}.items()}, copy=False
-    )
+    rows = pd.DataFrame({name: column[order] for name, column in {"arm": arm, **people.values}.items()}, copy=False)
     values = {name: column[order] for name, column in block.means.items()}
     return rows, pd.DataFrame(values, rows.index, list(values), copy=False)
 

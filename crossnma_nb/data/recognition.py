@@ -131,12 +131,7 @@ def _mismatched_spreads(roles: dict[str, str], stated: dict[str, str]) -> Iterat
     for role, name in roles.items():
         base, dot, arm = role.partition(".")
         mean = roles.get(f"mean{dot}{arm}")
-        if (
-            base in ("sd", "se")
-            and role not in stated
-            and mean
-            and occasion(name) not in ("", occasion(mean))
-        ):
+        if base in ("sd", "se") and role not in stated and mean and occasion(name) not in ("", occasion(mean)):
             yield name, _ask(f"{name!r} may not be the spread of {mean!r}, so it or another", role, "...")
 
 
@@ -161,11 +156,7 @@ def _settle_id(cells: pd.DataFrame, roles: dict[str, str], settled: set[str]) ->
     sample = cells.head(20_000)
     if roles.get("study") == name and "study" not in settled and 2 * sample[name].nunique() > len(sample):
         del roles["study"]
-    if (
-        name not in roles.values()
-        and "person" not in {*roles, *settled}
-        and {"study", "treatment"} <= {*roles}
-    ):
+    if name not in roles.values() and "person" not in {*roles, *settled} and {"study", "treatment"} <= {*roles}:
         arms = [sample[roles["study"]], sample[roles["treatment"]]]
         if sample[name].groupby(arms, observed=True, sort=False).nunique().gt(1).any():
             roles["person"] = name
@@ -210,11 +201,7 @@ def _layout(cells: pd.DataFrame, roles: dict[str, str]) -> Layout:
 def _fitted(cells: pd.DataFrame, roles: dict[str, str], layout: Layout, stated: set[str]) -> dict[str, str]:
     """Only the roles that the layout can use, with a `y` that is a contrast called `diff`."""
     if layout == "long":
-        roles = {
-            role: name
-            for role, name in roles.items()
-            if "." not in role and role not in ("versus", "arm_count")
-        }
+        roles = {role: name for role, name in roles.items() if "." not in role and role not in ("versus", "arm_count")}
         if "mean" not in stated and _is_contrast_y(cells, roles):
             roles["diff"] = roles.pop("mean")
         return roles

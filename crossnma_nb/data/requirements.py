@@ -17,22 +17,17 @@ from crossnma_nb.errors import suggestion
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 
 
-def check_stated_columns(
-    sheets: Sequence[Sheet], data: Data, covariates: Sequence[str], findings: Findings
-) -> None:
+def check_stated_columns(sheets: Sequence[Sheet], data: Data, covariates: Sequence[str], findings: Findings) -> None:
     """Every role that the user gave must exist, and its column must be in a file that can use it."""
     options = {"columns": sheets} | {
-        "aggregate_columns" if sheet.kind == "aggregate" else "participant_columns": [sheet]
-        for sheet in sheets
+        "aggregate_columns" if sheet.kind == "aggregate" else "participant_columns": [sheet] for sheet in sheets
     }
     for option, targets in options.items():
         for role, column in getattr(data, option).items():
             is_role = applies(role, "aggregate") or applies(role, "participants")
             name = role.removesuffix("_sd")
             if not (is_role or name in covariates or any(name in sheet.cells for sheet in sheets)):
-                findings.problems.append(
-                    f"{option}: '{role}' is not a role or a covariate. {suggestion(role, ROLES)}"
-                )
+                findings.problems.append(f"{option}: '{role}' is not a role or a covariate. {suggestion(role, ROLES)}")
                 continue
             users = [sheet for sheet in targets if not is_role or applies(role, sheet.kind)]
             if column and users and not any(find_column(sheet.cells, column) for sheet in users):
@@ -88,8 +83,7 @@ def check_columns(sheet: Sheet, measure: Measure) -> None:
         return
     role = next(role for role in SUFFICIENT[measure][0] if not sheet.has(role))
     sheet.lacks(
-        f"`{role}`: {measure} needs {needs(measure)}, or contrasts",
-        role if sheet.slots == [0] else f'"{role}.1"',
+        f"`{role}`: {measure} needs {needs(measure)}, or contrasts", role if sheet.slots == [0] else f'"{role}.1"'
     )
     if others := [other for other in MEASURES if allows(sheet, other)]:
         sheet.findings.problems[-1] += f" As they stand, they allow the measures {listed(others)}."

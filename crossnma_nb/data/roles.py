@@ -50,12 +50,7 @@ CONTRAST_ROLES = ("diff", "se_diff", "ratio", "lower", "upper")
 NUMBERED_ROLES = (*ARM_ROLES, *CONTRAST_ROLES, "time", "favoured")
 RESULT_ROLES = (*ARM_ROLES[1:], *CONTRAST_ROLES, "time", "outcome")
 
-_RATIOS = {
-    "OR": "or oddsratio",
-    "RR": "rr riskratio relativerisk",
-    "HR": "hr hazardratio",
-    "IRR": "irr rateratio",
-}
+_RATIOS = {"OR": "or oddsratio", "RR": "rr riskratio relativerisk", "HR": "hr hazardratio", "IRR": "irr rateratio"}
 _RATIO_NAMES = {name: measure for measure, names in _RATIOS.items() for name in names.split()}
 _LOG_NAMES = {
     form.format(name): measure
@@ -105,9 +100,7 @@ _AGGREGATE = _SHARED | {
     "spread": "spread sdse sesd sdorse seorsd error dispersion variability",
     "exposure": _SHARED["exposure"] + " e",
     "time": "time followup followuptime",
-    "diff": " ".join(
-        ["diff te difference differences meandifference yi", *_DIFFERENCE_NAMES, *SCALELESS_NAMES]
-    ),
+    "diff": " ".join(["diff te difference differences meandifference yi", *_DIFFERENCE_NAMES, *SCALELESS_NAMES]),
     "se_diff": " ".join(["sediff sediffs sete sei", *(f"se{name} {name}se" for name in _DIFFERENCE_NAMES)]),
     "ratio": " ".join(["ratio", *_RATIO_NAMES]),
     "lower": "lower lowerci cilower lowerlimit lcl lci ll cistart cilow conflow cilb",
@@ -142,9 +135,7 @@ def column_key(name: str) -> str:
 def stem(name: str) -> str:
     """A column's key without its arm number or a remark in brackets."""
     whole = re.sub(r"\d", "", column_key(name))
-    return (
-        whole if whole in _MEANINGS["aggregate"] else re.sub(r"\d", "", column_key(name.partition(" (")[0]))
-    )
+    return whole if whole in _MEANINGS["aggregate"] else re.sub(r"\d", "", column_key(name.partition(" (")[0]))
 
 
 @lru_cache(maxsize=4096)

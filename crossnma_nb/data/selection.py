@@ -28,8 +28,7 @@ def separate_files(arms: pd.DataFrame, findings: Findings) -> pd.Series:
         f"Study {name} in the aggregate file "
         + ("is also" if name == other else f"has the same arms and results as study {other}")
         + " in the participant file, which would count it twice. Keep its participants alone with "
-        f'exclude = ["{name} (aggregate)"]'
-        + (", or rename one if they are two studies." if name == other else ".")
+        f'exclude = ["{name} (aggregate)"]' + (", or rename one if they are two studies." if name == other else ".")
         for other, name in sorted(copies)
     )
     findings.add_alike(problems, len(copies), "The aggregate file")
@@ -44,9 +43,7 @@ def separate_files(arms: pd.DataFrame, findings: Findings) -> pd.Series:
 def _by_study(arms: pd.DataFrame) -> dict[str, list[tuple]]:
     found: dict[str, list[tuple]] = {}
     ordered = arms.sort_values(["treatment", "n"])
-    for study, *results in ordered[["study", "treatment", "n", "events", "mean", "sd"]].itertuples(
-        index=False
-    ):
+    for study, *results in ordered[["study", "treatment", "n", "events", "mean", "sd"]].itertuples(index=False):
         found.setdefault(study, []).append(tuple(results))
     return found
 
@@ -66,15 +63,11 @@ def _same_results(people: list[tuple], published: list[tuple]) -> bool:
     )
 
 
-def informative(
-    arms: pd.DataFrame, measure: Measure, findings: Findings
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def informative(arms: pd.DataFrame, measure: Measure, findings: Findings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The arms to analyse, and those of the studies without events."""
     sound = ~arms["study"].isin(findings.faulty)
     single = sound & ~arms["study"].duplicated(keep=False)
-    findings.note_each(
-        "Studies with a single arm compare nothing, and were left out: {}.", arms["study"][single]
-    )
+    findings.note_each("Studies with a single arm compare nothing, and were left out: {}.", arms["study"][single])
     findings.note_each(
         "These single-arm studies have nearly the same name, and may be one study: {}.",
         near_misses(arms["study"][single].head(200)),
@@ -106,9 +99,7 @@ def connected(arms: pd.DataFrame, component: str | None, findings: Findings) -> 
             )
             return arms
         inside = arms["treatment"].isin(chosen[0])
-        findings.note_each(
-            f"Treatments not connected to {component} were left out: {{}}.", arms["treatment"][~inside]
-        )
+        findings.note_each(f"Treatments not connected to {component} were left out: {{}}.", arms["treatment"][~inside])
         findings.note_each("Their studies were left out with them: {}.", arms["study"][~inside])
         arms, groups = arms[inside], chosen
     if len(groups) > 1:
@@ -140,9 +131,7 @@ def note_oddities(arms: pd.DataFrame, findings: Findings) -> None:
     )
     results = arms[["n", "events", "mean", "se", "exposure", "diff", "se_diff"]].to_numpy(float)
     fingerprints: dict[str, list[object]] = {}
-    for study, treatment, numbers in zip(
-        arms["study"], arms["treatment"], np.nan_to_num(results), strict=True
-    ):
+    for study, treatment, numbers in zip(arms["study"], arms["treatment"], np.nan_to_num(results), strict=True):
         fingerprints.setdefault(study, []).append((treatment, *numbers))
     alike: dict[tuple, list[str]] = {}
     for study, fingerprint in fingerprints.items():

@@ -25,9 +25,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
-Origin = Annotated[
-    Path | pd.DataFrame | None, PlainValidator(_path_or_frame), PlainSerializer(lambda origin: origin)
-]
+Origin = Annotated[Path | pd.DataFrame | None, PlainValidator(_path_or_frame), PlainSerializer(lambda origin: origin)]
 Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
@@ -37,28 +35,22 @@ class Data(Options):
     # Studies and treatments are often numbered, and `exclude = [3]` should mean the label "3".
     model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
-    aggregate: Origin = Field(
-        default=None, description="The file or DataFrame of arm results, contrasts or both."
-    )
+    aggregate: Origin = Field(default=None, description="The file or DataFrame of arm results, contrasts or both.")
     participants: Origin = Field(default=None, description="The file or DataFrame with one row per person.")
     columns: dict[str, str] = Field(
         default={}, description="Role = column, for either file, where a column's name is not recognised."
     )
     aggregate_columns: dict[str, str] = Field(
-        default={},
-        description="As `columns`, for the aggregate file alone; an empty name switches a role off.",
+        default={}, description="As `columns`, for the aggregate file alone; an empty name switches a role off."
     )
     participant_columns: dict[str, str] = Field(
-        default={},
-        description="As `columns`, for the participant file alone; an empty name switches a role off.",
+        default={}, description="As `columns`, for the participant file alone; an empty name switches a role off."
     )
     sheet: str | None = Field(
-        default=None,
-        description="The aggregate file's sheet, or its data frame in an R file, if it has several.",
+        default=None, description="The aggregate file's sheet, or its data frame in an R file, if it has several."
     )
     participant_sheet: str | None = Field(
-        default=None,
-        description="The participant file's sheet, or its data frame in an R file, if it has several.",
+        default=None, description="The participant file's sheet, or its data frame in an R file, if it has several."
     )
     layout: Layout | None = Field(
         default=None,
@@ -74,8 +66,7 @@ class Data(Options):
         default=None, description="In a disconnected network, keep only the group that holds this treatment."
     )
     spread: Literal["sd", "se"] | None = Field(
-        default=None,
-        description="What a column such as 'error' or 'SD/SE' holds, where its name does not say.",
+        default=None, description="What a column such as 'error' or 'SD/SE' holds, where its name does not say."
     )
     scale: Literal["ratio", "log"] | None = Field(
         default=None, description="Whether contrasts are ratios or their logs, where the data do not show it."
@@ -97,8 +88,7 @@ class Data(Options):
         default=None, description="The decimal mark, where numbers such as 1,234 could be read in two ways."
     )
     encoding: str | None = Field(
-        default=None,
-        description="The text files' encoding, such as 'cp1250', if accented letters come out wrong.",
+        default=None, description="The text files' encoding, such as 'cp1250', if accented letters come out wrong."
     )
 
     def origin(self, kind: Kind) -> Path | pd.DataFrame | None:

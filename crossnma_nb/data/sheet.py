@@ -77,9 +77,7 @@ class Sheet:
         layout = LAYOUTS[self.recognition.layout] if self.kind == "aggregate" else "one row per participant"
         if len(self.table.sheets) > 1:
             layout += f", on sheet {self.table.sheet}"
-        return Source(
-            self.kind, self.table.name, self.table.sha256, len(self.table.cells), layout, self.roles
-        )
+        return Source(self.kind, self.table.name, self.table.sha256, len(self.table.cells), layout, self.roles)
 
     def has(self, role: str) -> bool:
         """Whether any column plays the role, for the whole row or for one of its arms."""
@@ -109,9 +107,7 @@ class Sheet:
             studies = self.study.loc[rows]
             self.findings.faulty.update(used(studies))
             places = (f"row {row}" + (f", study {study}" if study else "") for row, study in studies.items())
-            sentences = (
-                f"{self.name}, {place}: {text}" for place, text in zip(places, problems, strict=False)
-            )
+            sentences = (f"{self.name}, {place}: {text}" for place, text in zip(places, problems, strict=False))
             self.findings.add_alike(sentences, len(rows), self.name)
 
     def flag_cells(self, bad: np.ndarray | pd.Series, column: str, complaint: str) -> None:
@@ -143,9 +139,7 @@ class Sheet:
         cells = self.cells[column]
         if is_numeric(cells):
             values = cells.to_numpy(float)
-            self.flag_cells(
-                infinite := np.abs(values) >= HUGE, column, "which is not a finite number. Correct it."
-            )
+            self.flag_cells(infinite := np.abs(values) >= HUGE, column, "which is not a finite number. Correct it.")
             return np.where(infinite, np.nan, values)
         codes, distinct = coded(cells)
         read = [self._number(cell, whole, words) for cell in distinct]
@@ -160,16 +154,12 @@ class Sheet:
                 return np.nan
             if _FORMULA_ERROR.fullmatch(tidy(cell)):
                 return _FORMULA_COMPLAINT
-            return words.get(
-                fold(tidy(cell)), "which is not a number. Write the number alone, or leave it empty."
-            )
+            return words.get(fold(tidy(cell)), "which is not a number. Write the number alone, or leave it empty.")
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
         marks = {self.data.decimal} if self.data.decimal else self._evident_marks
         # Where commas part the cells, "1.234" has a decimal point; and "1,234" people cannot be a fraction.
-        usual = (
-            self.table.separator in ("", ",") if "." in str(cell) else whole and self.table.separator != ";"
-        )
+        usual = self.table.separator in ("", ",") if "." in str(cell) else whole and self.table.separator != ";"
         if usual and not marks:
             return found["."]
         if len(marks) == 1:
@@ -179,9 +169,7 @@ class Sheet:
     @cached_property
     def _evident_marks(self) -> set[str]:
         names = {name for role, name in self.roles.items() if role.startswith(("study", "treatment"))}
-        texts = (
-            cells for name, cells in self.table.cells.items() if name not in names and not is_numeric(cells)
-        )
+        texts = (cells for name, cells in self.table.cells.items() if name not in names and not is_numeric(cells))
         return evident_marks(chain(*(cells.head(5000).unique() for cells in texts)))
 
     def read_studies(self) -> None:
@@ -213,9 +201,7 @@ class Sheet:
         # A study's name on a line of its own heads the rows below it, whose study cells are empty.
         heads = self.study.index.isin(list(remarks)) & (self.study != "") & (self.study.shift(-1) == "")
         self.study = self.study.mask(heads.shift(1, fill_value=False), self.study.shift(1))
-        self.findings.note_each(
-            f"Rows of {self.name} that hold no data were skipped: {{}}.", remarks.values()
-        )
+        self.findings.note_each(f"Rows of {self.name} that hold no data were skipped: {{}}.", remarks.values())
         self.keep(~self.cells.index.isin(list(remarks)))
 
     def _fill_merged_cells(self, column: str) -> None:

@@ -60,20 +60,13 @@ def starter_analysis(paths: Iterable[str | Path], relative_to: str | Path) -> st
 
 def _look(path: Path) -> Preview:
     """The preview of whichever kind the file is."""
-    arms, people = (
-        preview(Data(aggregate=path), "aggregate"),
-        preview(Data(participants=path), "participants"),
-    )
+    arms, people = (preview(Data(aggregate=path), "aggregate"), preview(Data(participants=path), "participants"))
     if not (arms.columns or people.columns or arms.sheets):
         raise InputError(people.problems)
     if arms.measures or not people.columns:
         return arms
     crowded = people.rows > _ARM_SIZED * max(1, len(people.studies)) and "n" not in arms.roles
-    return (
-        people
-        if crowded or not arms.columns or ("outcome" in people.roles and "n" not in arms.roles)
-        else arms
-    )
+    return people if crowded or not arms.columns or ("outcome" in people.roles and "n" not in arms.roles) else arms
 
 
 def _quoted(value: str | list[str]) -> str:
@@ -101,9 +94,7 @@ def _data_table(files: dict[Kind, tuple[Path, Preview]], folder: Path) -> Iterat
             yield from _comment(f"{counted(found.rows, 'row')}, {layout}. Columns taken: {roles or 'none'}.")
         if len(found.sheets) > 1:
             option = "sheet" if kind == "aggregate" else "participant_sheet"
-            yield from _comment(
-                f"{'' if found.sheet else 'TO DO: choose one. '}Sheets: {listed(found.sheets)}."
-            )
+            yield from _comment(f"{'' if found.sheet else 'TO DO: choose one. '}Sheets: {listed(found.sheets)}.")
             yield f"{'' if found.sheet else '# '}{option} = {_quoted(found.sheet or found.sheets[0])}"
     yield '# columns = { study = "..." }   # role = column, to add to or overrule those above'
     yield "# exclude = []                  # studies to leave out"
@@ -122,16 +113,12 @@ def _model_table(previews: Sequence[Preview], measures: Sequence[str]) -> Iterat
     yield '# better = ""'
     yield 'effects = "random"   # or "common"'
     if treatments := list(dict.fromkeys(name for found in previews for name in found.treatments)):
-        yield from _comment(
-            f"The reference is an evident control by default. Treatments: {listed(treatments, 40)}."
-        )
+        yield from _comment(f"The reference is an evident control by default. Treatments: {listed(treatments, 40)}.")
     yield '# reference = ""'
 
 
 def _regression_table(previews: Sequence[Preview]) -> Iterator[str]:
-    if shared := [
-        name for name in previews[0].covariates if all(name in found.covariates for found in previews)
-    ]:
+    if shared := [name for name in previews[0].covariates if all(name in found.covariates for found in previews)]:
         yield "\n# [regression]"
         yield from _comment(f"Columns that could be covariates: {listed(shared, 40)}.")
         yield f"# covariates = {_quoted(shared[:1])}"
@@ -146,11 +133,7 @@ def _findings(data: Data, measures: Sequence[Measure], previews: Sequence[Previe
         problems, needs_method = error.problems, False
     if needs_method or any({"design", "rob"} & set(found.roles) for found in previews):
         yield "\n[bias]"
-        opening = (
-            "TO DO: some studies are non-randomised, so"
-            if needs_method
-            else "If any study is non-randomised,"
-        )
+        opening = "TO DO: some studies are non-randomised, so" if needs_method else "If any study is non-randomised,"
         yield from _comment(
             f'{opening} say how designs are combined: "naive" pools them, '
             '"rct_only" leaves those studies out, '

@@ -10,10 +10,7 @@ from crossnma_nb.data.traits import RATINGS
 
 _DESIGN_VERBS = {
     "rct": ("is randomised", "are randomised"),
-    "assumed": (
-        "is taken to be randomised (no design was given)",
-        "are taken to be randomised (no design was given)",
-    ),
+    "assumed": ("is taken to be randomised (no design was given)", "are taken to be randomised (no design was given)"),
     "nrs": ("is non-randomised", "are non-randomised"),
 }
 _FORMAT_VERBS = {
@@ -67,9 +64,7 @@ def comparison_table(network: Network) -> pd.DataFrame:
 def design_table(network: Network) -> pd.DataFrame:
     """The `studies` and `participants` of each `design` and `format` that occurs."""
     studies = network.studies.assign(n=network.arms.groupby("study")["n"].agg(_total))
-    table = studies.groupby(["design", "format"], as_index=False).agg(
-        studies=("n", "size"), participants=("n", _total)
-    )
+    table = studies.groupby(["design", "format"], as_index=False).agg(studies=("n", "size"), participants=("n", _total))
     return table.sort_values(["design", "format"], ascending=False, ignore_index=True)
 
 

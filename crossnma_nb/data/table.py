@@ -63,9 +63,7 @@ def headed(cells: pd.DataFrame, header: Sequence[object], first_row: int) -> pd.
     table = pd.DataFrame({name: column.array for name, column in columns.items()}, copy=False)
     table.index = pd.RangeIndex(first_row, first_row + len(table))
     idle = table.index
-    for name in sorted(
-        table, key=lambda name: not is_numeric(table[name]) and table[name].dtype != "category"
-    ):
+    for name in sorted(table, key=lambda name: not is_numeric(table[name]) and table[name].dtype != "category"):
         if not idle.empty:
             idle = idle[_holds(table[name] if len(idle) == len(table) else table[name].loc[idle], "", name)]
     return table.drop(idle) if len(idle) else table

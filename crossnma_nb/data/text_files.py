@@ -47,9 +47,7 @@ def read_text(raw: bytes, name: str, encoding: str | None, decimal: str | None) 
     if not any(line.strip() for line in lines):
         raise InputError(f"{name} is empty. Save or export it again.")
     if 4 * lines[0].count("\0") > len(lines[0]):
-        raise InputError(
-            f"{name} is not text in a known encoding. Save it as 'CSV UTF-8', or set `encoding`."
-        )
+        raise InputError(f"{name} is not text in a known encoding. Save it as 'CSV UTF-8', or set `encoding`.")
     if any(_BUGS_HEADER.fullmatch(line) for line in lines[:HEADER_SEARCH_ROWS]):
         return Table(_read_bugs(stream, name), notes=notes)
     separator = max(SEPARATORS, key=lambda mark: _fit(_split(lines[:HEADER_SEARCH_ROWS], mark), mark))
@@ -104,9 +102,7 @@ def _read_delimited(
         raise InputError(_parser_problem(str(error), name, position)) from None
     surplus = headed(cells.iloc[:, len(header) :], [""] * (width - len(header)), position + 2)
     if len(surplus):
-        raise InputError(
-            f"{name}, row {surplus.index[0]} has more cells than the header. {_MISPLACED_SEPARATOR}"
-        )
+        raise InputError(f"{name}, row {surplus.index[0]} has more cells than the header. {_MISPLACED_SEPARATOR}")
     return headed(cells, header, position + 2)
 
 
@@ -137,9 +133,7 @@ def _measurements(header: list[str], sample: list[list[str]], decimal: str | Non
 
 def _parser_problem(message: str, name: str, title_rows: int) -> str:
     if line := re.search(r"fields in line (\d+)", message):
-        return (
-            f"{name}, row {title_rows + int(line[1])} has more cells than the header. {_MISPLACED_SEPARATOR}"
-        )
+        return f"{name}, row {title_rows + int(line[1])} has more cells than the header. {_MISPLACED_SEPARATOR}"
     if line := re.search(r"inside string starting at row (\d+)", message):
         return f"{name}, row {title_rows + int(line[1]) + 1} opens a quote that is never closed. Close it."
     return f"{name} cannot be read as a table: {message.strip()}"

@@ -36,9 +36,7 @@ def design_words(column: str) -> dict[str, str]:
     named = column_key(column.partition(" (")[0]).removeprefix("is")
     if named not in _DESIGNS:
         return DESIGN_WORDS
-    return {
-        design: f"{words} {_YES if named in words.split() else _NO}" for design, words in DESIGN_WORDS.items()
-    }
+    return {design: f"{words} {_YES if named in words.split() else _NO}" for design, words in DESIGN_WORDS.items()}
 
 
 def evident_trait(table: Table, column: str) -> str | None:
@@ -75,6 +73,4 @@ def _words(table: Table, column: str) -> set[str]:
     if len(values) > _MOST_WORDS:
         return set()
     texts = (tidy(labels.get(value, value)) for value in values if not is_missing(value))
-    return {
-        column_key(text) for text in texts if text != column or column_key(text) in _DESIGNS
-    }  # no repeated header
+    return {column_key(text) for text in texts if text != column or column_key(text) in _DESIGNS}  # no repeated header

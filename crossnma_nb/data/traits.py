@@ -27,9 +27,7 @@ def read_traits(sheet: Sheet, mentions: pd.DataFrame) -> pd.DataFrame:
         traits[role] = _trait(sheet, rows, role, column) if column else None
     if traits["design"].notna().any():
         silent = rows.drop_duplicates("study")
-        silent = silent[
-            silent["study"].map(traits["design"]).isna() & ~silent["study"].isin(sheet.findings.faulty)
-        ]
+        silent = silent[silent["study"].map(traits["design"]).isna() & ~silent["study"].isin(sheet.findings.faulty)]
         sheet.flag(silent["row"], ("its design is not given. Write rct or nrs." for _ in silent.index))
     traits = traits.fillna({"design": "rct", "rob": "", "indirectness": ""})
     return traits.astype({"design": str, "rob": str, "indirectness": str, "bias_group": float})
@@ -44,22 +42,16 @@ def _trait(sheet: Sheet, rows: pd.DataFrame, role: str, column: str) -> pd.Serie
     typed = typed.replace("nan", "")
     values = typed.map({text: words.get(fold(text)) or _word(text, words) for text in set(typed)})
     unknown = (typed != "") & values.isna()
-    remedy = (
-        f'Write one of {", ".join(_VOCABULARY[role])}, or ignore the column with columns = {{ {role} = "" }}.'
-    )
+    remedy = f'Write one of {", ".join(_VOCABULARY[role])}, or ignore the column with columns = {{ {role} = "" }}.'
     sheet.flag(rows["row"][unknown], (f"'{column}' is '{text:.40}'. {remedy}" for text in typed[unknown]))
     given = rows.assign(value=values).dropna(subset="value").drop_duplicates(["study", "value"])
     torn = given[given.duplicated("study")]
     if role in ("rob", "indirectness"):
-        sheet.findings.note_each(
-            f"Where `{role}` differs within a study, the worst was taken: {{}}.", torn["study"]
-        )
+        sheet.findings.note_each(f"Where `{role}` differs within a study, the worst was taken: {{}}.", torn["study"])
         given = given.iloc[np.argsort([-RATINGS.index(value) for value in given["value"]], kind="stable")]
     else:
         found = (listed(given["value"][given["study"] == study]) for study in torn["study"])
-        sheet.flag(
-            torn["row"], (f"'{column}' differs within the study ({text}). Give it one." for text in found)
-        )
+        sheet.flag(torn["row"], (f"'{column}' differs within the study ({text}). Give it one." for text in found))
     return given.drop_duplicates("study").set_index("study")["value"]
 
 
@@ -79,9 +71,7 @@ def read_favoured(sheet: Sheet, mentions: pd.DataFrame) -> pd.Series:
             values[part.index] = _favoured(sheet, part, column, by_arm, treatments)
     by_arm = values.groupby(mentions["arm"])
     torn = mentions[by_arm.transform("max") > by_arm.transform("min")].drop_duplicates("arm")
-    sheet.flag(
-        torn["row"], (f"{name} is both favoured and not. Give the arm one value." for name in torn["label"])
-    )
+    sheet.flag(torn["row"], (f"{name} is both favoured and not. Give the arm one value." for name in torn["label"]))
     if column_key(sheet.roles.get("favoured", "")).startswith("unfav"):
         sheet.findings.notes.append(
             f"'{sheet.roles['favoured']}' was read as in the R package crossnma: 0 marks the unfavoured arm."
@@ -109,8 +99,6 @@ def _favoured(
             flags.append(np.nan)
             bad |= {arm.row: text} if text else {}
     remedy = "1 for an arm that bias would favour and 0 for the others, or " if by_arm else ""
-    problems = (
-        f"'{column}' is '{text:.40}'. Write {remedy}the favoured treatment's name." for text in bad.values()
-    )
+    problems = (f"'{column}' is '{text:.40}'. Write {remedy}the favoured treatment's name." for text in bad.values())
     sheet.flag(list(bad), problems)
     return flags

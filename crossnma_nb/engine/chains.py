@@ -29,8 +29,7 @@ class WeightedMean:
     def of(cls, values: Array, log_weight: Array) -> Self:
         weight = np.exp(log_weight - log_weight.max())
         return cls(
-            float(log_weight.max() + np.log(weight.sum())),
-            values @ (weight / weight.sum()).astype(values.dtype),
+            float(log_weight.max() + np.log(weight.sum())), values @ (weight / weight.sum()).astype(values.dtype)
         )
 
     def __add__(self, other: Self) -> Self:
@@ -67,18 +66,9 @@ def run_stretch(
 ) -> Stretch:
     """Sample, then weigh. Only the first `width` elements of theta are kept."""
     rng = np.random.default_rng(seed)
-    nodes, state = run_chain(
-        program,
-        start,
-        seed=jags_seed(rng),
-        warm_up=warm_up,
-        draws=draws,
-        thin=thin,
-    )
+    nodes, state = run_chain(program, start, seed=jags_seed(rng), warm_up=warm_up, draws=draws, thin=thin)
     coefficients = sum(len(stack.members) * stack.size for stack in stacks)
-    blocks = [
-        _corrected(stacks, block, rng) for block in in_blocks(nodes, max(32, BLOCK_NUMBERS // coefficients))
-    ]
+    blocks = [_corrected(stacks, block, rng) for block in in_blocks(nodes, max(32, BLOCK_NUMBERS // coefficients))]
     kept = joined([block for block, _ in blocks])
     kept |= {"theta": nodes["theta"][:width], "spread": nodes.get("spread", np.empty((0, draws)))}
     return Stretch(kept, merged([means for _, means in blocks]), state)
@@ -92,16 +82,12 @@ def jags_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1, 2**31 - 1))
 
 
-def _corrected(
-    stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator
-) -> tuple[dict[str | int, Array], Means]:
+def _corrected(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> tuple[dict[str | int, Array], Means]:
     corrections = correct(stacks, nodes, rng)
     log_weight = np.sum([weights.sum(axis=0) for weights, _, _ in corrections], axis=0)
     draws: dict[str | int, Array] = {"log_weight": log_weight}
     means: Means = {"share": WeightedMean.of(nodes["share"], log_weight)} if "share" in nodes else {}
-    for position, (stack, (_, coefficients, log_likelihood)) in enumerate(
-        zip(stacks, corrections, strict=True)
-    ):
+    for position, (stack, (_, coefficients, log_likelihood)) in enumerate(zip(stacks, corrections, strict=True)):
         means["log_likelihood", position] = WeightedMean.of(log_likelihood, log_weight)
         means["fitted", position] = _mean_fitted(stack, coefficients, log_weight)
         if stack.keep_draws:
@@ -117,6 +103,4 @@ def _mean_fitted(stack: Stack, coefficients: Array, log_weight: Array) -> Weight
         WeightedMean.of(rows.family.inverse(eta), log_weight[::stride])
         for _, eta in rows.predictors(coefficients[..., ::stride])
     ]
-    return WeightedMean(
-        parts[0].log_total + np.log(stride), np.concatenate([part.mean for part in parts], axis=1)
-    )
+    return WeightedMean(parts[0].log_total + np.log(stride), np.concatenate([part.mean for part in parts], axis=1))

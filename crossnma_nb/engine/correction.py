@@ -21,9 +21,7 @@ def _lattice(points: int, dimensions: int) -> Array:
     return lattices[np.argmin(errors.round(12))]
 
 
-def _standard_points(
-    rule: Rule, shape: tuple[int, int, int], rng: np.random.Generator
-) -> tuple[Array, Array | float]:
+def _standard_points(rule: Rule, shape: tuple[int, int, int], rng: np.random.Generator) -> tuple[Array, Array | float]:
     """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
     studies, dimensions, draws = shape
     if not rule.tails:
@@ -53,9 +51,7 @@ def study_variance(nodes: Nodes, studies: np.ndarray) -> Array:
     return variance if len(variance) == 1 else variance[studies]
 
 
-def propose(
-    stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator
-) -> tuple[Array, Array, Array | float]:
+def propose(stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator) -> tuple[Array, Array, Array | float]:
     """Each study's coefficients given each draw, under its summary: (studies, coefficients, points, draws).
 
     Also gives their prior expectations, and the log weights of the points.
@@ -66,10 +62,7 @@ def propose(
     standard, log_weight = _standard_points(rule, (studies, free + effects, draws), rng)
     linked = expected[:, free:]
     if effects:
-        variance, eigenvalues = (
-            study_variance(nodes, stack.members)[:, None],
-            summary.eigenvalues[:, :effects, None],
-        )
+        variance, eigenvalues = (study_variance(nodes, stack.members)[:, None], summary.eigenvalues[:, :effects, None])
         left = variance / (1 + variance * eigenvalues)
         gap = summary.y[:, :effects, None] - summary.whiten[:, :effects] @ linked
         linked = linked + summary.directions @ (left * np.sqrt(eigenvalues) * gap)
@@ -97,10 +90,7 @@ def _weigh_block(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[
     pull -= summary.slope[..., None]
     log_weight = log_weight + exact + np.einsum("sck,sck->sk", step, pull).reshape(exact.shape)
     if expected[:, : stack.free].any():  # the summary held these priors without their links
-        moved, from_mean = (
-            expected[:, : stack.free, None],
-            points[:, : stack.free] - stack.free_mean[..., None, None],
-        )
+        moved, from_mean = (expected[:, : stack.free, None], points[:, : stack.free] - stack.free_mean[..., None, None])
         log_weight += np.sum(stack.free_precision[..., None, None] * moved * (from_mean - moved / 2), axis=1)
     # Average over the points, and keep one of them in proportion to its weight.
     highest = log_weight.max(axis=1)
@@ -125,15 +115,11 @@ def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, 
     """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
     per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.rows.offset.shape[1], 200))
     parts = [_weigh_block(stack, block, rng) for block in in_blocks(nodes, max(32, CACHE_SIZE // per_draw))]
-    log_weight, coefficients, log_likelihood = (
-        np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
-    )
+    log_weight, coefficients, log_likelihood = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     return log_weight, coefficients, log_likelihood
 
 
-def correct(
-    stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator
-) -> list[tuple[Array, Array, Array]]:
+def correct(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> list[tuple[Array, Array, Array]]:
     """`weigh` for every stack. Exact studies have no weight, and take their coefficients from JAGS."""
     found, start = {}, 0
     for stack in exact_stacks(stacks):

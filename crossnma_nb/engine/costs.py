@@ -29,9 +29,7 @@ def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
 
 def exact_cost(stack: Stack) -> float:
     """One exact study's part in an iteration: each coefficient that reaches its rows slices through them all."""
-    reaching = (
-        sum(link.nnz for link in stack.links.values()) / len(stack.members) + stack.free + 2 * stack.effects
-    )
+    reaching = sum(link.nnz for link in stack.links.values()) / len(stack.members) + stack.free + 2 * stack.effects
     return (stack.rows.offset.shape[1] + stack.size) * reaching
 
 

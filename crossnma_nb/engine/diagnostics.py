@@ -34,9 +34,7 @@ def _normal_scores(draws: Array) -> Array:
 
 def bulk_ess(draws: Array) -> float:
     """Of one parameter's (chains, draws). A constant is known exactly."""
-    return (
-        float(array_stats().ess(_normal_scores(draws), method="mean")) if np.ptp(draws) else float(draws.size)
-    )
+    return float(array_stats().ess(_normal_scores(draws), method="mean")) if np.ptp(draws) else float(draws.size)
 
 
 def rhat_and_ess(draws: Array) -> tuple[float, float]:

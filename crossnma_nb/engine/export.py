@@ -22,9 +22,7 @@ class PlainModel:
     warm_up: int
 
 
-def plain_model(
-    design: Design, named: Mapping[str, Combination], sampling: Sampling, control: Control
-) -> PlainModel:
+def plain_model(design: Design, named: Mapping[str, Combination], sampling: Sampling, control: Control) -> PlainModel:
     [plan] = gather(make_plan, [(design, sampling.replace(likelihood="exact"))], control)
     program = write_program(design, plan.stacks, plan.units, list(named.values()))
     nodes = {name: f"named[{k}]" for k, name in enumerate(named, 1)}

@@ -47,9 +47,7 @@ class Influence:
         """Of theta's posterior, at the typical variance of the random effects or at another."""
         spreads = self.design.shared.spreads
         prior_sds = [
-            np.median(self.nodes["spread"][prior]) * spreads[prior].unit
-            if isinstance(prior, int)
-            else prior.sd
+            np.median(self.nodes["spread"][prior]) * spreads[prior].unit if isinstance(prior, int) else prior.sd
             for prior in self.design.shared.priors
         ]
         return self._information(slice(None), variance) + np.diag(np.array(prior_sds) ** -2.0)
@@ -62,9 +60,7 @@ class Influence:
         """
         is_sparse = [stack.arm_events < FEW_EVENTS for stack in self.stacks]
         shares: list[Array] = [np.ones(arms.shape) for arms in is_sparse]
-        events = np.concatenate(
-            [stack.arm_events[arms] for stack, arms in zip(self.stacks, is_sparse, strict=True)]
-        )
+        events = np.concatenate([stack.arm_events[arms] for stack, arms in zip(self.stacks, is_sparse, strict=True)])
         if not len(events):
             return shares
         rows = []
@@ -83,9 +79,7 @@ class Influence:
         is_empty = events == 0
         _, singular, parts = np.linalg.svd(scaled[:, is_empty], full_matrices=False)
         takes_part = parts**2 * is_empty.sum() > 0.1
-        carried = np.clip(
-            np.max(takes_part * singular[:, None] ** 2, axis=0, initial=0), MOST_LEVERAGE, 1 - 1e-6
-        )
+        carried = np.clip(np.max(takes_part * singular[:, None] ** 2, axis=0, initial=0), MOST_LEVERAGE, 1 - 1e-6)
         kept[is_empty] = MOST_LEVERAGE / (1 - MOST_LEVERAGE) * (1 - carried) / carried
         for share, arms, part in zip(
             shares, is_sparse, np.split(kept, np.cumsum([a.sum() for a in is_sparse])), strict=False

@@ -46,20 +46,14 @@ def version() -> str:
 
 def compile_model(program: Program, start: Nodes, seed: int) -> Any:
     """One chain, initialised and not yet adapted."""
-    if broken := [
-        name for name, values in program.data.items() if not np.isfinite(np.ma.filled(values, 0)).all()
-    ]:
+    if broken := [name for name, values in program.data.items() if not np.isfinite(np.ma.filled(values, 0)).all()]:
         # JAGS would take these for missing values, and carry on.
-        raise SamplingError(
-            f"The model's numbers overflowed ({', '.join(broken)}). Rescale the data or the priors."
-        )
+        raise SamplingError(f"The model's numbers overflowed ({', '.join(broken)}). Rescale the data or the priors.")
     generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": seed}
     return load().Model(program.code, program.data, start | generator, chains=1, adapt=0, progress_bar=False)
 
 
-def run_chain(
-    program: Program, start: Nodes, *, seed: int, warm_up: int, draws: int, thin: int
-) -> tuple[Nodes, Nodes]:
+def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws: int, thin: int) -> tuple[Nodes, Nodes]:
     """The monitored nodes, each shaped (elements, draws), and the state at which the chain stopped."""
     with _ONE_MODEL_AT_A_TIME:
         try:

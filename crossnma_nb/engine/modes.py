@@ -8,14 +8,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import entr
 
 from crossnma_nb.engine.chains import jags_seed
-from crossnma_nb.engine.jags import Nodes, Program, run_chain
-from crossnma_nb.engine.program import Units, independent_positions
+from crossnma_nb.engine.jags import Nodes, run_chain
+from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
+from crossnma_nb.engine.program import Units, independent_positions, write_program
+from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import BiasStructure, Design
 
 RANDOM_GUESSES = 5
 MOST_MODES = 6
+NEGLIGIBLE = 10  # in log mass, below the largest mode
 APART = 3  # SDs between two explanations, in any shared coefficient
 
 
@@ -30,9 +34,7 @@ def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.G
             yield {"coefficient": held}
         return
     expected = (
-        np.array([prior.a > prior.b for prior in bias.probabilities])
-        if bias.covariate is None
-        else bias.covariate > 0
+        np.array([prior.a > prior.b for prior in bias.probabilities]) if bias.covariate is None else bias.covariate > 0
     )
     usual = found["share"].mean(axis=1) > 0.5
     for biased in (expected, ~expected, ~usual, *rng.integers(2, size=(RANDOM_GUESSES, count))):
@@ -40,26 +42,43 @@ def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.G
 
 
 def find_modes(
-    design: Design, program: Program, found: Nodes, start: Nodes, rng: np.random.Generator
-) -> Units:
-    """Short runs from many guesses. `found` is a pilot of `program`; with one explanation, the units are plain."""
+    design: Design, stacks: Sequence[Stack], found: Nodes, start: Nodes, rng: np.random.Generator
+) -> tuple[Units, Nodes]:
+    """Short runs from many guesses, beside the pilot `found`: units that jump between modes, and the first's run."""
     assert design.bias is not None
-    runs = [found]
+    program, runs = write_program(design, stacks, Units()), [found]
     for held in _guesses(design, design.bias, found, rng):
         [(name, values)] = held.items()
         pinned = replace(program, data=program.data | held)
         others = {node: value for node, value in start.items() if node != name}
         state = run_chain(pinned, others, seed=jags_seed(rng), warm_up=10, draws=1, thin=1)[1]
-        state[name] = np.where(
-            np.ma.getmaskarray(values), np.ma.filled(state.get(name, 0), 0), np.ma.filled(values, 0)
-        )
+        state[name] = np.where(np.ma.getmaskarray(values), np.ma.filled(state.get(name, 0), 0), np.ma.filled(values, 0))
         run = run_chain(program, state, seed=jags_seed(rng), warm_up=40, draws=40, thin=1)[0]
         if len(runs) < MOST_MODES and _is_new(run, runs):
             runs.append(run)
+    if design.bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it
+        rows = normal_rows(stacks, design.width)
+        masses = [_log_mass(design, rows, run) for run in runs]
+        runs = [run for run, mass in zip(runs, masses, strict=True) if mass > max(masses) - NEGLIGIBLE]
     if len(runs) == 1:
-        return Units()
+        return Units(), runs[0]
     middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
-    return Units(middle=middle[:, :-1], biased=(shares > 0.5) * 1.0)
+    return Units(middle=middle[:, :-1], biased=(shares > 0.5) * 1.0), runs[0]
+
+
+def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:
+    """A mode's mean log density plus its entropy, up to a constant: right to within a few units."""
+    theta, share, chance = run["theta"][:-1], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
+    mean = sum((1 if term == "plain" else run[term][rows.study]) * (x @ theta) for term, x in rows.matrices.items())
+    variance = 1 + run["variance"][rows.study] * rows.eigenvalue[:, None]
+    density = -np.sum((rows.y[:, None] - mean) ** 2 / variance + np.log(variance), axis=0) / 2
+    density += np.sum(np.log(np.where(share > 0, chance, 1 - chance)), axis=0)
+    for values, prior in zip(theta, design.shared.priors, strict=True):
+        density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2
+    for row, value in design.shared.prior_rows:
+        density -= (sum(weight * theta[position] for position, weight in row.items()) - value) ** 2 / 2
+    biased = share.mean(axis=1)
+    return float(density.mean() + np.sum(entr(biased) + entr(1 - biased)) + np.log(theta.std(axis=1)).sum())
 
 
 def _is_new(run: Nodes, known: Sequence[Nodes]) -> bool:

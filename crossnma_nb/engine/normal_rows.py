@@ -38,9 +38,7 @@ class NormalRows:
 
     def compressed(self) -> "NormalRows":
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""
-        factors = sum(
-            (abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0
-        )
+        factors = sum((abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0)
         is_fixed = self.eigenvalue + factors == 0
         if "plain" not in self.matrices or not is_fixed.any():
             return self
@@ -52,9 +50,7 @@ class NormalRows:
         triangle = np.linalg.qr(np.column_stack([fixed[:, columns].toarray(), self.y[is_fixed]]), mode="r")
         triangle = triangle[: len(columns)]
         pooled = sparse.csr_array(triangle[:, :-1]) @ sparse.eye_array(fixed.shape[1], format="csr")[columns]
-        matrices = stacked_links(
-            [(len(rest), rest.matrices), (len(triangle), {"plain": pooled})], fixed.shape[1]
-        )
+        matrices = stacked_links([(len(rest), rest.matrices), (len(triangle), {"plain": pooled})], fixed.shape[1])
         zeros = np.zeros(len(triangle), dtype=int)
         return NormalRows(
             np.r_[rest.y, triangle[:, -1]], np.r_[rest.eigenvalue, zeros], np.r_[rest.study, zeros], matrices
@@ -67,9 +63,7 @@ def stacked_links(
     """Links of several stacks, each given with its height, one below the other."""
     terms = dict.fromkeys(term for _, links in parts for term in links)
     return {
-        term: sparse.vstack(
-            [links.get(term, sparse.csr_array((height, width))) for height, links in parts], "csr"
-        )
+        term: sparse.vstack([links.get(term, sparse.csr_array((height, width))) for height, links in parts], "csr")
         for term in terms
     }
 

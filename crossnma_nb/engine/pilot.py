@@ -18,13 +18,7 @@ from crossnma_nb.engine.costs import (
 from crossnma_nb.engine.influence import Influence
 from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.modes import find_modes
-from crossnma_nb.engine.program import (
-    Units,
-    free_starts,
-    spread_starts,
-    theta_starts,
-    write_program,
-)
+from crossnma_nb.engine.program import Units, free_starts, spread_starts, theta_starts, write_program
 from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
@@ -41,9 +35,7 @@ class Pilot:
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         self.design, self.rng = design, rng
         self.stacks, self.units = stack_studies(design), Units()
-        self.state = spread_starts(
-            design, np.array([spread.typical for spread in design.shared.spreads]), self.units
-        )
+        self.state = spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]), self.units)
         self.nodes: Nodes = {}
 
     @property
@@ -64,12 +56,7 @@ class Pilot:
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
         self.nodes, self.state = jags.run_chain(
-            program,
-            start,
-            seed=jags_seed(self.rng),
-            warm_up=max(self.warm_up, 100),
-            draws=PILOT_DRAWS,
-            thin=1,
+            program, start, seed=jags_seed(self.rng), warm_up=max(self.warm_up, 100), draws=PILOT_DRAWS, thin=1
         )
         self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
         self._measure()
@@ -90,10 +77,7 @@ class Pilot:
         stride = int(np.clip(correction_cost(self.stacks) * PILOT_DRAWS // 100_000, 1, 4))
         nodes = {name: values[:, ::stride] for name, values in self.nodes.items()}
         light = [replace(stack, rows=stack.rows.lightened()) for stack in self.stacks]
-        pending = [
-            (stack, found[0])
-            for stack, found in zip(self.stacks, correct(light, nodes, self.rng), strict=True)
-        ]
+        pending = [(stack, found[0]) for stack, found in zip(self.stacks, correct(light, nodes, self.rng), strict=True)]
         budget = iteration_cost(self.design, self.stacks) + correction_cost(self.stacks)
         self.stacks, self.log_weights = [], np.zeros((len(self.design.studies), nodes["theta"].shape[1]))
         while pending:
@@ -114,11 +98,12 @@ class Pilot:
     def explore(self) -> None:
         if self.design.bias is None:
             return
-        program, start = write_program(self.design, self.stacks, self.units), self.state | self.start(0.0)
-        self.units = find_modes(self.design, program, self.nodes, start, self.rng)
-        if self.units.biased is not None:
-            self.state.pop("share", None)
+        units, best = find_modes(self.design, self.stacks, self.nodes, self.state | self.start(0.0), self.rng)
+        if best is not self.nodes or units.biased is not None:
+            self.units, self.nodes = units, best
+            self.state = {name: best[name][:, -1] for name in self.state if name != "share" or units.biased is None}
             self.run()
+            self.refine()
 
     def refine(self) -> None:
         """Fit the summaries again where the network has put each study, while that is likely to pay."""
@@ -144,9 +129,7 @@ class Pilot:
         growth = self.influence.growth_with_tau()
         if growth is not None:
             middle = (
-                np.median(self.nodes["theta"][:-1], axis=1)[None]
-                if self.units.middle is None
-                else self.units.middle
+                np.median(self.nodes["theta"][:-1], axis=1)[None] if self.units.middle is None else self.units.middle
             )
             self.units = replace(self.units, middle=middle, growth=growth)
         return growth is not None
@@ -195,11 +178,7 @@ class Pilot:
         moved = self._with_exact(studies)
         if not len(studies) or sum(s.rows.offset.size for s in moved if s.rule == EXACT) > MOST_EXACT_LINES:
             return False
-        if (
-            if_faster
-            and self.efficiency > LEAST_EFFICIENCY
-            and self._slowdown(moved) ** 2 * self.efficiency > 1
-        ):
+        if if_faster and self.efficiency > LEAST_EFFICIENCY and self._slowdown(moved) ** 2 * self.efficiency > 1:
             return False
         self.stacks = moved
         self.run()
@@ -208,11 +187,7 @@ class Pilot:
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
         theta, middles = self.nodes["theta"][:-1], self.units.middle
-        modes = (
-            self.nodes["mode"][0].astype(int) - 1
-            if "mode" in self.nodes
-            else np.zeros(theta.shape[1], dtype=int)
-        )
+        modes = self.nodes["mode"][0].astype(int) - 1 if "mode" in self.nodes else np.zeros(theta.shape[1], dtype=int)
         theta = theta if middles is None else theta - middles[modes].T
         usual = np.median(theta, axis=1)
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - usual)

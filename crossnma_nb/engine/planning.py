@@ -5,19 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossnma_nb.engine import jags
-from crossnma_nb.engine.costs import (
-    MOST_EXACT_LINES,
-    correction_cost,
-    iteration_cost,
-)
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.pilot import PILOT_DRAWS, Pilot
-from crossnma_nb.engine.program import (
-    Units,
-    spread_starts,
-    write_program,
-)
+from crossnma_nb.engine.program import Units, spread_starts, write_program
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
@@ -53,8 +45,8 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
     """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
     pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]))
     pilot.run()
-    pilot.explore()
     pilot.refine()
+    pilot.explore()
     uninformed = pilot.influence.uninformed_directions()
     if sampling.likelihood == "exact":
         if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
@@ -77,11 +69,10 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     design, rng, starts = pilot.design, pilot.rng, []
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
     for chain in range(chains):
-        start = pilot.start(2.0, chain) | spread_starts(
-            design, typical * rng.lognormal(0, 1, len(typical)), units
-        )
+        start = pilot.start(2.0, chain) | spread_starts(design, typical * rng.lognormal(0, 1, len(typical)), units)
         if design.bias and design.bias.indicator and units.biased is None:
-            start["share"] = rng.integers(2, size=len(design.studies)).astype(float)
+            # As in the pilot: other explanations have been sought, and found negligible.
+            start["share"] = pilot.nodes["share"][:, rng.integers(PILOT_DRAWS)]
         starts.append(start)
     return starts
 

@@ -44,12 +44,7 @@ def _ragged(name: str, matrix: sparse.csr_array) -> Data:
     matrix.eliminate_zeros()
     is_empty = np.diff(matrix.indptr) == 0
     matrix = sparse.hstack([matrix, sparse.csr_array(is_empty[:, None].astype(float))], "csr")
-    parts = {
-        "from": matrix.indptr[:-1] + 1,
-        "to": matrix.indptr[1:],
-        "at": matrix.indices + 1,
-        "by": matrix.data,
-    }
+    parts = {"from": matrix.indptr[:-1] + 1, "to": matrix.indptr[1:], "at": matrix.indices + 1, "by": matrix.data}
     return {f"{name}_{part}": values for part, values in parts.items()}
 
 
@@ -62,15 +57,10 @@ def _linear(name: str, matrices: Mapping[Term, sparse.csr_array], study: np.ndar
 
 
 def _normal(name: str, rows: NormalRows) -> Data:
-    return _linear(name, rows.matrices, rows.study) | {
-        f"{name}_y": rows.y,
-        f"{name}_eigenvalue": rows.eigenvalue,
-    }
+    return _linear(name, rows.matrices, rows.study) | {f"{name}_y": rows.y, f"{name}_eigenvalue": rows.eigenvalue}
 
 
-def write_program(
-    design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()
-) -> Program:
+def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], design.width)
     exact = exact_stacks(stacks)
@@ -93,22 +83,14 @@ def write_program(
 
     template = environment().get_template("jags/model.jags.j2")
     code = template.render(
-        data,
-        design=design,
-        spreads=spreads,
-        has_levels=has_levels(design),
-        units=units,
-        risk_wall=RISK_WALL,
+        data, design=design, spreads=spreads, has_levels=has_levels(design), units=units, risk_wall=RISK_WALL
     )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
-    monitors = ("theta", "spread", "raw_spread", "mode", "variance", "scale", "share", "level", "own")
+    monitors = ("theta", "spread", "raw_spread", "mode", "variance", "scale", "share", "probability", "level", "own")
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
     return Program(
-        code,
-        arrays,
-        tuple(name for name in monitors if name in used),
-        () if units.steps is None else ("raw_spread",),
+        code, arrays, tuple(name for name in monitors if name in used), () if units.steps is None else ("raw_spread",)
     )
 
 
@@ -217,19 +199,14 @@ def _likelihood_data(stacks: Sequence[Stack]) -> Data:
     for (family, integrated), alike in groupby(stacks, key=_likelihood_kind):
         rows = [stack.rows for stack in alike]
         name, points = f"{family}_mixed" if integrated else family, rows[0].points
-        y, size = (
-            np.concatenate([getattr(part, column).ravel() for part in rows]) for column in ("y", "size")
-        )
+        y, size = (np.concatenate([getattr(part, column).ravel() for part in rows]) for column in ("y", "size"))
         data["likelihoods"].append({"name": name, "family": family, "points": points, "before": lines})
         data |= {f"n_{name}": len(y), f"{name}_y": y, f"{name}_size": size, f"{name}_wall": np.zeros(len(y))}
         lines += len(y) * points
         if family == "student":
             participants, squares = np.vstack([part.residual for part in rows if part.residual is not None]).T
             heights = np.concatenate([[part.y.shape[1]] * len(part.y) for part in rows])
-            data |= {
-                "n_variances": len(heights),
-                "student_study": np.repeat(np.arange(len(heights)), heights) + 1,
-            }
+            data |= {"n_variances": len(heights), "student_study": np.repeat(np.arange(len(heights)), heights) + 1}
             data |= {"residual_freedom": participants - heights, "residual_squares": squares}
     return data
 

@@ -43,9 +43,7 @@ class SamplingRecord:
     weight_efficiency: float
     pareto_k: float | None
     weights_reliable: bool
-    exact_studies: tuple[
-        str, ...
-    ]  # those whose likelihood JAGS held; the others were summarised and weighted
+    exact_studies: tuple[str, ...]  # those whose likelihood JAGS held; the others were summarised and weighted
     jags_version: str
     jags_code: str
 
@@ -63,9 +61,7 @@ class Sample:
 Reported = Callable[[Draws], Mapping[str, Array]]
 
 
-def sample(
-    design: Design, sampling: Sampling, reported: Reported, control: Control, stage: str = "Sampling"
-) -> Sample:
+def sample(design: Design, sampling: Sampling, reported: Reported, control: Control, stage: str = "Sampling") -> Sample:
     """`reported` names the quantities that must converge."""
     for attempt in range(MOST_PLANS):
         control.tell(Progress(f"{stage}: summarising the studies", 0.0))
@@ -100,13 +96,9 @@ class _Run:
             self._extend(ceil((goal - self.count) / ceil((goal - self.count) / longest)), attempt)
             result = self._assess()
             record = result.record
-            is_hopeless = not record.weights_reliable and (
-                self.count >= goal or self.count * sampling.chains >= 4000
-            )
+            is_hopeless = not record.weights_reliable and (self.count >= goal or self.count * sampling.chains >= 4000)
             done = record.converged or is_hopeless or self.count >= sampling.max_draws
-            shortfall = max(
-                1.05 * sampling.min_ess / record.min_ess, 1.3 if record.max_rhat > RHAT_LIMIT else 1.1
-            )
+            shortfall = max(1.05 * sampling.min_ess / record.min_ess, 1.3 if record.max_rhat > RHAT_LIMIT else 1.1)
             goal = ceil(self.count * min(shortfall, 10))
             fraction = 1.0 if done else max(1 / shortfall, self.count / sampling.max_draws)
             self.control.tell(Progress(self.stage, fraction, self.count, record.min_ess, record.max_rhat))
@@ -143,9 +135,7 @@ class _Run:
         picks = [resample(*pair) for pair in zip(log_weights, offsets, strict=True)]
 
         def resampled(name: str | int) -> Array:
-            return np.stack(
-                [chain[name][:, pick] for chain, pick in zip(self.chains, picks, strict=True)], axis=1
-            )
+            return np.stack([chain[name][:, pick] for chain, pick in zip(self.chains, picks, strict=True)], axis=1)
 
         kept = {studies[name].label: resampled(name) for name in self.chains[0] if isinstance(name, int)}
         draws = Draws(resampled("theta"), resampled("spread"), kept)
@@ -180,9 +170,7 @@ class _Run:
         for position, stack in enumerate(self.plan.stacks):
             fitted = stack.rows.link(self.means["fitted", position].mean.astype(float))
             mean[stack.members] = self.means["log_likelihood", position].mean
-            plugged_in[stack.members] = stack.rows.log_likelihood_at(
-                iter([(slice(None), fitted[..., None])])
-            )[:, 0]
+            plugged_in[stack.members] = stack.rows.log_likelihood_at(iter([(slice(None), fitted[..., None])]))[:, 0]
         table = {
             "deviance": 2 * (np.array([study.saturated for study in studies]) - mean),
             "leverage": 2 * (plugged_in - mean) + [study.hidden_parameters for study in studies],

@@ -70,9 +70,7 @@ class Stack:
 
     @property
     def has_linked_priors(self) -> bool:
-        return any(
-            np.diff(link.indptr).reshape(-1, self.size)[:, : self.free].any() for link in self.links.values()
-        )
+        return any(np.diff(link.indptr).reshape(-1, self.size)[:, : self.free].any() for link in self.links.values())
 
     def split(self, chosen: np.ndarray, rule: Rule) -> list[Self]:
         """The chosen studies under another rule, and the rest as they were."""
@@ -82,9 +80,7 @@ class Stack:
 
     def _only(self, chosen: np.ndarray) -> Self:
         lines = np.flatnonzero(np.repeat(chosen, self.size))
-        return replace(
-            _selected(self, chosen), links={term: link[lines] for term, link in self.links.items()}
-        )
+        return replace(_selected(self, chosen), links={term: link[lines] for term, link in self.links.items()})
 
     def refined(self, mean: Array, covariance: Array) -> Self:
         """Summarised afresh, for where the coefficients have turned out to lie."""
@@ -113,9 +109,7 @@ def _selected(record: Any, chosen: np.ndarray) -> Any:
     values = {entry.name: getattr(record, entry.name) for entry in fields(record)}
     arrays = {name: value[chosen] for name, value in values.items() if isinstance(value, np.ndarray)}
     nested = {
-        name: _selected(value, chosen)
-        for name, value in values.items()
-        if isinstance(value, (Rows, Sites, Summary))
+        name: _selected(value, chosen) for name, value in values.items() if isinstance(value, (Rows, Sites, Summary))
     }
     return replace(record, **arrays, **nested)
 
@@ -128,9 +122,7 @@ def stack_studies(design: Design) -> list[Stack]:
         groups.setdefault(
             (rows.family.name, shape, study.arm_shifts.shape, study.arm_events.min() < SPARSE_EVENTS), []
         ).append(position)
-    return [
-        _stack([design.studies[j] for j in members], members, design.width) for members in groups.values()
-    ]
+    return [_stack([design.studies[j] for j in members], members, design.width) for members in groups.values()]
 
 
 def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
@@ -141,9 +133,7 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
         for term in dict.fromkeys(term for study in studies for term in study.links)
     }
     free_mean = np.array([[prior.mean for prior in study.free_priors] for study in studies], dtype=float)
-    free_precision = np.array(
-        [[prior.sd**-2 for prior in study.free_priors] for study in studies], dtype=float
-    )
+    free_precision = np.array([[prior.sd**-2 for prior in study.free_priors] for study in studies], dtype=float)
     loadings = np.stack([study.loadings for study in studies])
     sites, centre = _fitted_alone(rows, free_mean, free_precision)
     stack = Stack(
@@ -177,9 +167,7 @@ def _fitted_alone(rows: Rows, free_mean: Array, free_precision: Array) -> tuple[
     # An integrated study cannot see its slopes, which wait at 0 until the network has been sampled.
     anchor, ridge = mean, np.full_like(mean, 1e-3)
     for step in range(30):
-        information, score = with_prior(
-            *with_prior(*sites.quadratic(), anchor, ridge), free_mean, free_precision
-        )
+        information, score = with_prior(*with_prior(*sites.quadratic(), anchor, ridge), free_mean, free_precision)
         covariance, previous = np.linalg.inv(information), mean
         mean = np.matvec(covariance, score)
         change = np.abs(mean - previous) / np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))

@@ -91,10 +91,7 @@ def start_workers() -> loky.ProcessPoolExecutor:
         if _pool is None:
             one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
             _pool = loky.ProcessPoolExecutor(
-                min(loky.cpu_count(), MOST_WORKERS),
-                initializer=_start_worker,
-                initargs=(os.getpid(),),
-                env=one_thread,
+                min(loky.cpu_count(), MOST_WORKERS), initializer=_start_worker, initargs=(os.getpid(),), env=one_thread
             )
             _pool.submit(int)
         return _pool
@@ -120,9 +117,7 @@ def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
-def run_tasks(
-    function: Callable[..., Any], tasks: Sequence[tuple], control: Control
-) -> Iterator[tuple[int, Any]]:
+def run_tasks(function: Callable[..., Any], tasks: Sequence[tuple], control: Control) -> Iterator[tuple[int, Any]]:
     """Yield each task's position with its result, or with the exception that it raised, as they finish."""
     finished: SimpleQueue = SimpleQueue()
     running: dict[int, tuple[Any, Executor]] = {}
@@ -154,9 +149,7 @@ def run_tasks(
                 if tries[position] < TRIES:
                     waiting.append(position)
                     continue
-                error = SamplingError(
-                    "A worker process died, again on each retry. The machine may be out of memory."
-                )
+                error = SamplingError("A worker process died, again on each retry. The machine may be out of memory.")
             yield position, error or future.result()
     finally:
         _abandon(list(running.values()), control)

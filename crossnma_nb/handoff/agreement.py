@@ -20,11 +20,7 @@ def disagreements(stated: Mapping[str, Any], refit: Fit) -> tuple[list[str], int
     """A phrase for each stated result that the refit contradicts, and how many results were compared."""
     found = refit.results()
     facts = ("measure", "better", "reference", "studies")
-    wrong = [
-        f"{key} is {stated.get(key)!r:.60}, not {found[key]!r}"
-        for key in facts
-        if stated.get(key) != found[key]
-    ]
+    wrong = [f"{key} is {stated.get(key)!r:.60}, not {found[key]!r}" for key in facts if stated.get(key) != found[key]]
     for group in ("effects", "parameters", "absolute", "sucra"):
         if set(stated.get(group, ())) != set(found.get(group, ())):
             wrong.append(f"{group} has other entries than the refit")
@@ -43,10 +39,7 @@ def _number(tree: Any, keys: tuple[str, ...]) -> float:
 
 
 def _bounds(stated: Mapping[str, Any], found: Mapping[str, Any], refit: Fit) -> Iterator[Bounds]:
-    draws = {
-        "effects": by_treatment(refit.effect_draws(), refit.treatments),
-        "parameters": refit.parameter_draws,
-    }
+    draws = {"effects": by_treatment(refit.effect_draws(), refit.treatments), "parameters": refit.parameter_draws}
     if refit.has_baseline:
         draws["absolute"] = by_treatment(refit.absolute_draws(), refit.treatments)
     widest = 0.0
@@ -54,9 +47,7 @@ def _bounds(stated: Mapping[str, Any], found: Mapping[str, Any], refit: Fit) -> 
         for name, summary in found[group].items():
             # Absolute effects are shuffled, which hides the autocorrelation of the baseline's draws.
             most = refit.baseline.sampling.min_ess if group == "absolute" and refit.baseline else np.inf
-            sizes = np.fmax([_number(stated, (group, name, "ess")), summary["ess"]], _LEAST_ESS).clip(
-                max=most
-            )
+            sizes = np.fmax([_number(stated, (group, name, "ess")), summary["ess"]], _LEAST_ESS).clip(max=most)
             margin = ERRORS * float(np.sqrt(np.sum(1 / sizes)))
             widest = max(widest, margin) if group == "effects" else widest
             yield from _of_summary((group, name), named[name].ravel(), margin)

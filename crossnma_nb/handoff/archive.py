@@ -69,9 +69,7 @@ def write_handoff(
     with TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         staged, entries = stage_data(fit, folder, participants, whole_files)
-        document = build_report(
-            fit, checks=checks, progress=progress, cancel=cancel, executor=executor, **options
-        )
+        document = build_report(fit, checks=checks, progress=progress, cancel=cancel, executor=executor, **options)
         with controlled(progress, cancel, executor) as control:
             _stage(control, "Writing the report", 0.1)
             files = {name: render(document) for name, render in renderers.items()} | _figures(document)
@@ -82,9 +80,7 @@ def write_handoff(
             files |= _plain_model(staged, control, with_data=withheld is None)
             if execute:
                 _stage(control, "Executing the notebook", 0.5)
-                files["reproduce.ipynb"] = execute(
-                    folder, list(fit.checks), withheld.path if withheld else ""
-                )
+                files["reproduce.ipynb"] = execute(folder, list(fit.checks), withheld.path if withheld else "")
             _stage(control, "Writing the archive", 0.95)
     files = _described(fit, files, entries)
     if sum(map(len, files.values())) > LIMITS["unpacked bytes"]:
@@ -123,9 +119,7 @@ def _figures(document: "Document") -> dict[str, bytes]:
     return files
 
 
-def _analysis_files(
-    staged: Fit, folder: Path, document: "Document", options: dict[str, Any]
-) -> dict[str, bytes]:
+def _analysis_files(staged: Fit, folder: Path, document: "Document", options: dict[str, Any]) -> dict[str, bytes]:
     """The analysis file, results and saved fit. They are written in `folder`, so their paths stay inside it."""
     from crossnma_nb.report.outline import logo
 
@@ -148,9 +142,7 @@ def _draws(fit: Fit) -> bytes:
     """Joint draws, a row each, so that an economic model keeps their correlations."""
     named = fit.reported_draws()
     if fit.has_baseline:
-        named |= by_treatment(
-            fit.absolute_draws(), [f"{fit.absolute_kind()}[{name}]" for name in fit.treatments]
-        )
+        named |= by_treatment(fit.absolute_draws(), [f"{fit.absolute_kind()}[{name}]" for name in fit.treatments])
     chains, draws = next(iter(named.values())).shape
     kept = np.linspace(0, draws - 1, min(draws, MOST_DRAWS // chains)).round().astype(int)
     columns = {"chain": np.repeat(np.arange(chains) + 1, len(kept)), "draw": np.tile(kept + 1, chains)}

@@ -93,9 +93,7 @@ def _used_cells(sheet: Sheet, covariates: tuple[str, ...]) -> pd.DataFrame:
     for column in filter(wanted.__contains__, sheet.cells):
         if column in categories:  # labels may be numerals, which a text file would give back as numbers
             labels = sheet.labels(column)
-            columns |= {
-                f"{categories[column]}={level}": (labels == level).astype(int) for level in used(labels)
-            }
+            columns |= {f"{categories[column]}={level}": (labels == level).astype(int) for level in used(labels)}
         elif column in worded and column in sheet.table.value_labels:
             columns[column] = sheet.labels(column)
         else:
@@ -133,7 +131,5 @@ def _alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
         return False
     numbers = list(one.select_dtypes("number"))
     # Single-precision values are written with the digits that they have, and read back as doubles.
-    close = np.allclose(
-        one[numbers].to_numpy(float), other[numbers].to_numpy(float), 1e-6, 1e-12, equal_nan=True
-    )
+    close = np.allclose(one[numbers].to_numpy(float), other[numbers].to_numpy(float), 1e-6, 1e-12, equal_nan=True)
     return bool(close) and one.drop(columns=numbers).equals(other.drop(columns=numbers))

@@ -25,9 +25,7 @@ class _ThisPython(AsyncKernelManager):
 
 def executed_notebook(folder: Path, checks: Sequence[str], withheld: str) -> bytes:
     """`withheld` is the path of a data file that the archive lacks, or empty."""
-    script = (
-        environment().get_template("handoff/reproduce.py.j2").render(checks=list(checks), withheld=withheld)
-    )
+    script = environment().get_template("handoff/reproduce.py.j2").render(checks=list(checks), withheld=withheld)
     parts = re.split(r"^# %% (\w+)\n", script, flags=re.MULTILINE)[1:]
     makers = {"markdown": nbformat.v4.new_markdown_cell, "code": nbformat.v4.new_code_cell}
     cells = [makers[kind](text.strip()) for kind, text in zip(parts[::2], parts[1::2], strict=True)]
@@ -36,10 +34,7 @@ def executed_notebook(folder: Path, checks: Sequence[str], withheld: str) -> byt
     # Sockets in the private folder, rather than ports, which other users of the machine could reach.
     sockets = {"transport": "ipc", "ip": str(folder / "k")} if os.name == "posix" else {}
     runner = ExecutePreprocessor(
-        timeout=None,
-        record_timing=False,
-        kernel_manager_class=_ThisPython,
-        config=Config(KernelManager=sockets),
+        timeout=None, record_timing=False, kernel_manager_class=_ThisPython, config=Config(KernelManager=sockets)
     )
     try:
         runner.preprocess(notebook, {"metadata": {"path": str(folder)}})

@@ -46,9 +46,7 @@ def jags_files(model: PlainModel, seed: int) -> dict[str, bytes]:
         "draws": DRAWS,
         "monitors": sorted({node.partition("[")[0] for node in model.nodes.values()}),
     }
-    files |= {
-        name: environment().get_template(f"handoff/{name}.j2").render(run) for name in ("run.jags", "run.R")
-    }
+    files |= {name: environment().get_template(f"handoff/{name}.j2").render(run) for name in ("run.jags", "run.R")}
     return {name: text.encode() for name, text in files.items()}
 
 
@@ -57,8 +55,7 @@ def _dump(nodes: Nodes) -> str:
     lines = []
     for name, values in nodes.items():
         numbers = [
-            "NA" if np.isnan(x) else repr(x).removesuffix(".0")
-            for x in np.ravel(values, "F").astype(float).tolist()
+            "NA" if np.isnan(x) else repr(x).removesuffix(".0") for x in np.ravel(values, "F").astype(float).tolist()
         ]
         rows = ",\n  ".join(", ".join(numbers[start : start + 8]) for start in range(0, len(numbers), 8))
         shape = ", ".join(map(str, np.shape(values)))

@@ -183,9 +183,7 @@ def _stays_inside(name: str) -> bool:
     return not (name.startswith("/") or "\\" in name or ":" in name or ".." in name.split("/"))
 
 
-def _reproduce(
-    archive: zipfile.ZipFile, folder: Path, given: Path | None, control: Mapping[str, Any]
-) -> list[Finding]:
+def _reproduce(archive: zipfile.ZipFile, folder: Path, given: Path | None, control: Mapping[str, Any]) -> list[Finding]:
     """The last finding is the refit's."""
     given_digest = _digest_of(given) if given else None
     try:
@@ -195,9 +193,7 @@ def _reproduce(
         if "participants" in tables["data"] and tables["data"]["participants"] is None:
             [entry] = [entry for entry in manifest["data"] if entry["kind"] == "participants"]
             if given is None:
-                need = (
-                    f"The archive has no participant rows. Give {entry['original_name']} with --participants."
-                )
+                need = f"The archive has no participant rows. Give {entry['original_name']} with --participants."
                 return [Finding("not checked", f"The results. {need}")]
             if given_digest not in (entry["sha256"], entry["original_sha256"]):
                 return [Finding("FAILED", f"{given.name} is not the participant file that was analysed.")]
@@ -205,20 +201,12 @@ def _reproduce(
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fit = _bounded_analysis(tables).fit(**control)
         if not fit.converged:
-            return [
-                Finding(
-                    "not checked", "The results, because the refit did not converge within verify's limits."
-                )
-            ]
+            return [Finding("not checked", "The results, because the refit did not converge within verify's limits.")]
         wrong, compared = disagreements(stated, fit)
     except (InputError, SamplingError) as error:
         return [Finding("FAILED", f"The archive's analysis could not be refitted. {error}")]
     except _MALFORMED:
-        return [
-            Finding(
-                "FAILED", "The archive's manifest, analysis file or results are not in the expected form."
-            )
-        ]
+        return [Finding("FAILED", "The archive's manifest, analysis file or results are not in the expected form.")]
     if stated.get("converged") is not True:
         return [Finding("FAILED", "The archived fit did not converge, by its own account.")]
     if wrong:

@@ -49,9 +49,7 @@ def baseline_design(network: Network, spec: Specification, settings: Settings) -
     }
     # A level given without its standard error counts as known.
     known = np.array([(settings.scale / 100) ** 2])
-    parts |= {
-        label: (NORMAL, {"level": np.array([level]), "variance": known}) for label, level in given.items()
-    }
+    parts |= {label: (NORMAL, {"level": np.array([level]), "variance": known}) for label, level in given.items()}
     varies = len(parts) > 1
     spread = Spread("baseline_sd", settings.prior(spec.priors, "baseline_sd"), settings.level_range / 8)
     studies = [

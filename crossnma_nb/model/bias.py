@@ -28,9 +28,7 @@ def declare_bias(network: Network, declare: Declarer) -> Adjustment:
     additive = bias.method == "adjust2" or bias.form != "multiplicative"
     multiplicative = bias.method == "adjust1" and bias.form != "additive"
     favoured, groups, notes = _directions(network, declare.settings.reference)
-    has_direction = (
-        pd.Series(favoured).groupby(network.arms["study"].to_numpy()).std().reindex(groups.index) > 0
-    )
+    has_direction = pd.Series(favoured).groupby(network.arms["study"].to_numpy()).std().reindex(groups.index) > 0
 
     def by_group(name: str, applies: pd.Series) -> dict[str, Combination]:
         present = sorted(set(groups[applies]) & set(GROUP_SUFFIXES))
@@ -58,9 +56,7 @@ def declare_bias(network: Network, declare: Declarer) -> Adjustment:
         declare.parameters.priors |= {name: (name, None) for name in priors}
         probabilities = [priors[name] for name in names]
         if len(unrated := network.studies.index[network.studies["rob"] == ""]):
-            notes.append(
-                f"These studies have no risk-of-bias rating and count as unclear: {listed(unrated)}."
-            )
+            notes.append(f"These studies have no risk-of-bias rating and count as unclear: {listed(unrated)}.")
     varying_ratio = multiplicative and bias.is_random
     structure = BiasStructure(
         probabilities=probabilities,
@@ -69,9 +65,7 @@ def declare_bias(network: Network, declare: Declarer) -> Adjustment:
         indicator=bias.method == "adjust1" or spec.model.effects == "random",
         log_ratio=list(log_ratio.values()) if multiplicative else None,
         log_ratio_spread=declare.spread("log_bias_ratio_sd", "log_bias_ratio_sd") if varying_ratio else None,
-        spread=declare.spread("bias_sd", "bias_sd")
-        if additive and bias.is_random and not bias.weight
-        else None,
+        spread=declare.spread("bias_sd", "bias_sd") if additive and bias.is_random and not bias.weight else None,
         weight=bias.weight,
     )
     return Adjustment(structure, favoured, mean_bias, notes)
@@ -84,9 +78,7 @@ def _directions(network: Network, reference: str) -> tuple[np.ndarray, pd.Series
     has_reference = is_reference.groupby(arms["study"]).any().reindex(studies.index)
     marked = arms["favoured"].notna().groupby(arms["study"]).agg(["any", "all"]).reindex(studies.index)
     if len(partly := studies.index[marked["any"] & ~marked["all"]]):
-        raise InputError(
-            f"`favoured` is given for only some arms of: {listed(partly)}. Give 0 or 1 for each arm."
-        )
+        raise InputError(f"`favoured` is given for only some arms of: {listed(partly)}. Give 0 or 1 for each arm.")
     assumed, unknown = ~marked["all"] & has_reference, ~marked["all"] & ~has_reference
     favoured = arms["favoured"].fillna(1.0 - is_reference).to_numpy()
     groups = studies["bias_group"].fillna(2.0 - has_reference).mask(unknown, 0).astype(int)
@@ -102,9 +94,7 @@ def _directions(network: Network, reference: str) -> tuple[np.ndarray, pd.Series
             f"mean bias: {listed(studies.index[unknown])}."
         )
     if (studies["bias_group"].isna() & marked["all"]).any():
-        notes.append(
-            f"With no `bias_group`, a study is in group 1 if it has a {reference} arm, else in group 2."
-        )
+        notes.append(f"With no `bias_group`, a study is in group 1 if it has a {reference} arm, else in group 2.")
     return favoured, groups, notes
 
 

@@ -80,21 +80,14 @@ def build_model(
 
 
 class _Builder:
-    def __init__(
-        self, network: Network, whole: Network, spec: Specification, settings: Settings, variant: Variant
-    ):
+    def __init__(self, network: Network, whole: Network, spec: Specification, settings: Settings, variant: Variant):
         self.network, self.spec, self.settings, self.variant = network, spec, settings, variant
         self.declare = Declarer(spec, settings)
         self.parameters = self.declare.parameters
         self.family = MEASURES[network.measure].family
-        self.treatments = (
-            settings.reference,
-            *(name for name in whole.treatments if name != settings.reference),
-        )
+        self.treatments = (settings.reference, *(name for name in whole.treatments if name != settings.reference))
         self.measured = [covariate for covariate in settings.covariates if covariate.name != BASELINE_RISK]
-        self.level = next(
-            (covariate for covariate in settings.covariates if covariate.name == BASELINE_RISK), None
-        )
+        self.level = next((covariate for covariate in settings.covariates if covariate.name == BASELINE_RISK), None)
         self.intercept_prior: Normal = settings.prior(spec.priors, "intercept")
         self.copula = fit_copula(whole, spec.regression.measured) if spec.regression.integrate else None
         if self.copula:
@@ -107,10 +100,7 @@ class _Builder:
         network, names = self.network, [covariate.name for covariate in self.measured]
         observed = observed_levels(network, self.spec.model.hedges)
         self.arms: Columns = {
-            **{
-                name: network.arms[name].to_numpy()
-                for name in ("treatment", "n", "events", "exposure", "time")
-            },
+            **{name: network.arms[name].to_numpy() for name in ("treatment", "n", "events", "exposure", "time")},
             **{name: observed[name].to_numpy() for name in ("level", "variance")},
             "id": network.arms.index.to_numpy(),
             "unit": outcome_units(network, self.spec.model.hedges),
@@ -123,9 +113,7 @@ class _Builder:
 
     def _declare_parameters(self, whole: Network) -> None:
         declare, regression = self.declare, self.spec.regression
-        self.heterogeneity = (
-            declare.spread("tau", "heterogeneity") if self.spec.model.effects == "random" else None
-        )
+        self.heterogeneity = declare.spread("tau", "heterogeneity") if self.spec.model.effects == "random" else None
         for covariate in self.settings.covariates:
             varying = varying_within(whole, covariate)
             declare.interactions(covariate, self.treatments, varies_within=bool(varying))
@@ -143,9 +131,7 @@ class _Builder:
             coefficient = self.parameters.extra[name] = declare.departure(name)
             for arm, weight in weights.items():
                 self.extra.setdefault(arm, []).append((weight, coefficient))
-        self.adjustment: Adjustment | None = (
-            declare_bias(self.network, declare) if self.spec.bias.adjusts else None
-        )
+        self.adjustment: Adjustment | None = declare_bias(self.network, declare) if self.spec.bias.adjusts else None
         if self.adjustment:
             self.arms["favoured"] = self.adjustment.favoured
 
@@ -155,16 +141,10 @@ class _Builder:
         studies = []
         for label, kind in self.network.studies["format"].items():
             order = positions[label][np.argsort(is_other[positions[label]], kind="stable")]
-            studies.append(
-                self._study(label, kind, {name: column[order] for name, column in self.arms.items()})
-            )
+            studies.append(self._study(label, kind, {name: column[order] for name, column in self.arms.items()}))
         structure = self.adjustment.structure if self.adjustment else None
         design = Design(
-            studies,
-            self.declare.shared,
-            self.heterogeneity,
-            structure,
-            self.level.centre if self.level else 0,
+            studies, self.declare.shared, self.heterogeneity, structure, self.level.centre if self.level else 0
         )
         notes = list(self.adjustment.notes) if self.adjustment else []
         formats = self.network.studies["format"]
@@ -199,9 +179,7 @@ class _Builder:
             coefficients=coefficients,
             free_priors=tuple(prior for prior in priors if prior is not None),
             links={term: [links[index].get(term, {}) for index in order] for term in terms},
-            loadings=effect_loadings(
-                tuple(random[index] and varies for index in linked), bool(level and random[0])
-            ),
+            loadings=effect_loadings(tuple(random[index] and varies for index in linked), bool(level and random[0])),
             saturated=likelihood.saturated,
             data_points=likelihood.data_points,
             arm_events=likelihood.arm_events,
@@ -212,18 +190,14 @@ class _Builder:
             keep_draws=label in self.knots or bool(self.copula and likelihood.intercepts),
         )
 
-    def _likelihood(
-        self, label: str, kind: str, arms: Columns, mean: Array
-    ) -> tuple[Likelihood, list[Covariate]]:
+    def _likelihood(self, label: str, kind: str, arms: Columns, mean: Array) -> tuple[Likelihood, list[Covariate]]:
         """The study's rows, and the covariates that have slopes within it."""
         sd = np.array([covariate.sd for covariate in self.measured])
         if kind == "contrasts":
             return from_contrasts(arms), []
         if kind == "arms" and self.copula:
             margins = zip(arms["means"], arms["sds"], strict=True)
-            points = np.array(
-                [self.copula.points(*margin, self.spec.regression.points) for margin in margins]
-            )
+            points = np.array([self.copula.points(*margin, self.spec.regression.points) for margin in margins])
             return from_arms(self.family, arms, (points - mean) / sd), self.measured
         if kind == "arms":
             return from_arms(self.family, arms), []
@@ -234,9 +208,7 @@ class _Builder:
         people["outcome"] = people["outcome"] / arms["unit"][0]
         covariates = self.people_covariates[span]
         varies = np.ptp(covariates, axis=0) > 0
-        likelihood = from_participants(
-            label, self.family, arms, people, ((covariates - mean) / sd)[:, varies]
-        )
+        likelihood = from_participants(label, self.family, arms, people, ((covariates - mean) / sd)[:, varies])
         return likelihood, [covariate for covariate, kept in zip(self.measured, varies, strict=True) if kept]
 
     def _coefficients(
@@ -260,9 +232,7 @@ class _Builder:
             }
             yield "intercept[0]", None, links, treatments[0] != self.settings.reference
         else:
-            yield from (
-                (f"intercept[{k}]", self.intercept_prior, {}, False) for k in range(likelihood.intercepts)
-            )
+            yield from ((f"intercept[{k}]", self.intercept_prior, {}, False) for k in range(likelihood.intercepts))
         for covariate in sloped:
             shared_slope = self.parameters.prognostic.get(covariate.name, {}).get(label)
             within = self.parameters.within[covariate.name][treatments[0]]
@@ -284,9 +254,7 @@ class _Builder:
             )
             for covariate in sloped:
                 slopes = self.parameters.within[covariate.name]
-                contrast = combine(
-                    (covariate.sd, slopes[treatments[arm]]), (-covariate.sd, slopes[treatments[0]])
-                )
+                contrast = combine((covariate.sd, slopes[treatments[arm]]), (-covariate.sd, slopes[treatments[0]]))
                 yield f"slope_contrast[{covariate.name}, {arm}]", None, {"plain": contrast}, False
 
     def _mean_level_slope(self, treatments: np.ndarray) -> Combination:
@@ -307,13 +275,9 @@ class _Builder:
     def _against_reference(self, label: str, arms: Columns, arm: int, mean: Array) -> Links:
         """An arm's expected difference from the reference, at the study's mean covariates."""
         treatment, between = arms["treatment"][arm], self.parameters.between
-        effect = [
-            (1.0, self.parameters.effects[treatment]),
-            *self.extra.get(arms["id"][arm], ()),
-        ]
+        effect = [(1.0, self.parameters.effects[treatment]), *self.extra.get(arms["id"][arm], ())]
         modified = [
-            (value - c.centre, between[c.name][treatment])
-            for c, value in zip(self.measured, mean, strict=True)
+            (value - c.centre, between[c.name][treatment]) for c, value in zip(self.measured, mean, strict=True)
         ]
         links: Links
         if self.adjustment and self.adjustment.structure.log_ratio is not None:

@@ -88,9 +88,7 @@ class Rows:
             if has_offset:
                 eta += self.offset[:, lines, None]
             if self.points > 1:
-                eta = self.link(
-                    self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2)
-                )
+                eta = self.link(self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2))
             yield slice(start, start + step), eta
 
     def link(self, fitted: Array) -> Array:
@@ -107,15 +105,11 @@ class Rows:
         total = np.zeros(1)
         for block, eta in predictors:
             event_term, size_term = self.family.terms(eta)
-            total = (
-                total + (self.y[:, None, block] @ event_term - self.size[:, None, block] @ size_term)[:, 0]
-            )
+            total = total + (self.y[:, None, block] @ event_term - self.size[:, None, block] @ size_term)[:, 0]
         if self.residual is None:
             return total
         participants, squares = self.residual.T[..., None]
-        return (
-            -participants / 2 * np.log(squares - 2 * total)
-        )  # the variance integrated out under a 1/sigma prior
+        return -participants / 2 * np.log(squares - 2 * total)  # the variance integrated out under a 1/sigma prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +120,8 @@ class Study:
     rows: Rows
     coefficients: tuple[str, ...]  # their names; the free ones first
     free_priors: tuple[Normal, ...]
-    links: dict[
-        Term, list[Combination]
-    ]  # a combination for each coefficient; for a free one, it shifts the prior
-    loadings: (
-        Array  # (linked coefficients, random effects): times the SD and standard normals, the random effects
-    )
+    links: dict[Term, list[Combination]]  # a combination for each coefficient; for a free one, it shifts the prior
+    loadings: Array  # (linked coefficients, random effects): times the SD and standard normals, the random effects
     saturated: float  # the log likelihood at which the residual deviance is 0
     data_points: int
     arm_events: Array  # or non-events, if fewer: how far from normal each arm's likelihood is

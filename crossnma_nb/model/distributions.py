@@ -114,14 +114,10 @@ class Turner(Distribution):
     def __post_init__(self) -> None:
         table = turner_table()
         if self.outcome not in table:
-            raise InputError(
-                f"Turner's table has no outcome '{self.outcome}'. {suggestion(self.outcome, table)}"
-            )
+            raise InputError(f"Turner's table has no outcome '{self.outcome}'. {suggestion(self.outcome, table)}")
         if self.comparison not in table[self.outcome]:
             remedy = suggestion(self.comparison, table[self.outcome])
-            raise InputError(
-                f"Turner's table has no comparison '{self.comparison}' for that outcome. {remedy}"
-            )
+            raise InputError(f"Turner's table has no comparison '{self.comparison}' for that outcome. {remedy}")
 
     def __str__(self) -> str:
         return f"turner({self.outcome}, {self.comparison})"
@@ -163,6 +159,4 @@ def parse_distribution(text: str, allowed: tuple[str, ...] = tuple(KINDS)) -> An
     except InputError:
         raise
     except (TypeError, ValueError):
-        raise InputError(
-            f"'{text}' must have the form {forms[name]}, with points as decimal marks."
-        ) from None
+        raise InputError(f"'{text}' must have the form {forms[name]}, with points as decimal marks.") from None

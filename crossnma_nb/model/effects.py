@@ -13,6 +13,8 @@ from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Pooling, Priors, Specification
 from crossnma_nb.model.settings import Covariate, Settings
 
+ROUNDING = 0.015  # of published proportions
+
 ByLabel = dict[str, Combination]
 Values = Mapping[str, float | str]
 
@@ -27,9 +29,7 @@ class Parameters:
     prognostic: dict[str, ByLabel] = field(default_factory=dict)  # covariate -> study, unless independent
     extra: ByLabel = field(default_factory=dict)  # a variant's columns
     reported: ByLabel = field(default_factory=dict)
-    priors: dict[str, tuple[str, str | None]] = field(
-        default_factory=dict
-    )  # name -> its prior, and covariate
+    priors: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # name -> its prior, and covariate
 
 
 class Declarer:
@@ -94,17 +94,12 @@ class Declarer:
         effects[treatments[0]] = {}
         for treatment in treatments[1:]:
             to_centre = combine(
-                *(
-                    (c.centre - c.mean, self.parameters.between[c.name][treatment])
-                    for c in self.settings.covariates
-                )
+                *((c.centre - c.mean, self.parameters.between[c.name][treatment]) for c in self.settings.covariates)
             )
             flat = Normal(prior.mean, 1e4 * max(prior.sd, self.settings.scale))
             effects[treatment] = self.shared.add(flat if to_centre else prior) | to_centre
             if to_centre:  # the prior is on the effect at the centre
-                self.shared.prior_rows.append(
-                    (combine((1 / prior.sd, effects[treatment])), prior.mean / prior.sd)
-                )
+                self.shared.prior_rows.append((combine((1 / prior.sd, effects[treatment])), prior.mean / prior.sd))
                 self.shared.vague_rows += 1
 
 
@@ -117,9 +112,7 @@ def covariate_values(
     for name, value in given.items():
         if name in categories:
             if str(value) not in categories[name]:
-                raise InputError(
-                    f"{option}: {name} has no category '{value}'. {suggestion(value, categories[name])}"
-                )
+                raise InputError(f"{option}: {name} has no category '{value}'. {suggestion(value, categories[name])}")
             values |= {f"{name}={level}": float(level == str(value)) for level in categories[name][1:]}
         elif name not in values:
             raise InputError(
@@ -131,10 +124,8 @@ def covariate_values(
             values[name] = value
     for name, found in categories.items():
         shares = [values[f"{name}={level}"] for level in found[1:]]
-        if min(shares) < 0 or sum(shares) > 1 + 1e-9:
-            raise InputError(
-                f"{option}: the shares of {name}'s categories must be 0 or more, and add up to at most 1."
-            )
+        if min(shares) < 0 or sum(shares) > 1 + ROUNDING:
+            raise InputError(f"{option}: the shares of {name}'s categories must be 0 or more, and add up to at most 1.")
     return np.array(list(values.values()), dtype=float)
 
 
@@ -156,9 +147,5 @@ class Effects:
         for within, between, own, mean, centre in zip(
             self.within, self.between, person, population, self.centre, strict=True
         ):
-            effects = (
-                effects
-                + within * np.expand_dims(own - mean, -1)
-                + between * np.expand_dims(mean - centre, -1)
-            )
+            effects = effects + within * np.expand_dims(own - mean, -1) + between * np.expand_dims(mean - centre, -1)
         return effects

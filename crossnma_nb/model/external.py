@@ -41,17 +41,11 @@ def _named(model: BuiltModel) -> dict[Key, Combination]:
     parameters = model.parameters
     named: dict[Key, Combination] = {("effect", name): value for name, value in parameters.effects.items()}
     for kind, slopes in (("between", parameters.between), ("within", parameters.within)):
-        named |= {
-            (kind, covariate, name): value
-            for covariate in slopes
-            for name, value in slopes[covariate].items()
-        }
+        named |= {(kind, covariate, name): value for covariate in slopes for name, value in slopes[covariate].items()}
     return named | {("extra", name): value for name, value in parameters.extra.items()}
 
 
-def first_stage(
-    whole: Network, spec: Specification, settings: Settings, variant: Variant | None
-) -> FirstStage:
+def first_stage(whole: Network, spec: Specification, settings: Settings, variant: Variant | None) -> FirstStage:
     """Its effects and slopes have vague, unrelated priors, or the second stage would count the user's twice."""
     bias, regression, nrs = spec.bias, spec.regression, split_by_design(whole)[1]
     refuse(nrs_problems(whole, bias, settings.reference))  # a refit may have lost the study that had it
@@ -73,9 +67,7 @@ def first_stage(
         joined = nx.node_connected_component(nrs.graph, settings.reference) - {settings.reference}
         names = [name for name in model.treatments if name in joined]
         carried = as_matrix([model.parameters.effects[name] for name in names], model.design.width)
-        return FirstStage(
-            model, carried.toarray(), [f"{name} against {settings.reference}" for name in names]
-        )
+        return FirstStage(model, carried.toarray(), [f"{name} against {settings.reference}" for name in names])
     return _identified(model, list(_contrasts(model, nrs, settings)))
 
 
@@ -87,9 +79,7 @@ def _contrasts(model: BuiltModel, nrs: Network, settings: Settings) -> Iterator[
         arms = sorted(treatments[study.label], key=lambda name: name != settings.reference)
         where = f" at the mean covariates of {study.label}" if settings.covariates else ""
         for name, link in zip(study.coefficients, study.links.get("plain", ()), strict=False):
-            if link and (
-                match := re.fullmatch(r"(contrast|slope_contrast\[.*)(?:\[|, )(\d+)]", name, re.DOTALL)
-            ):
+            if link and (match := re.fullmatch(r"(contrast|slope_contrast\[.*)(?:\[|, )(\d+)]", name, re.DOTALL)):
                 pair = f"{arms[int(match[2])]} against {arms[0]}"
                 if covariate := slopes.get(match[1]):
                     yield f"{pair} per unit of {covariate.name}", combine((1 / covariate.sd, link))
@@ -121,9 +111,7 @@ def add_prior(main: BuiltModel, first: FirstStage, theta: Array, bias: Bias) -> 
     mean = values.mean(axis=1) + bias.shift * weights @ is_shifted
     main.notes.append(_described(first.labels, mean, covariance, bias))
     root = np.linalg.cholesky(covariance)
-    for row, value in zip(
-        *(solve_triangular(root, part, lower=True) for part in (weights, mean)), strict=True
-    ):
+    for row, value in zip(*(solve_triangular(root, part, lower=True) for part in (weights, mean)), strict=True):
         kept = np.abs(row) > 1e-12 * np.abs(row).max()
         terms = [(weight, in_main[key]) for weight, key, keep in zip(row, named, kept, strict=True) if keep]
         main.design.shared.prior_rows.append((combine(*terms), float(value)))

@@ -85,11 +85,7 @@ def _identity(values: Array) -> Array:
 LOGIT = Family("logit", "binomial", logit, expit, _logit_terms)
 LOG = Family("log", "binomial", np.log, lambda eta: np.exp(np.minimum(eta, 0)), _log_terms)
 CLOGLOG = Family(
-    "cloglog",
-    "binomial",
-    lambda risk: np.log(-np.log1p(-risk)),
-    lambda eta: -np.expm1(-_exp(eta)),
-    _cloglog_terms,
+    "cloglog", "binomial", lambda risk: np.log(-np.log1p(-risk)), lambda eta: -np.expm1(-_exp(eta)), _cloglog_terms
 )
 POISSON = Family("poisson", "poisson", np.log, _exp, lambda eta: (np.minimum(eta, 60), _exp(eta)))
 # Normal rows are standardised, with their observation in the offset: y is 0 and the error has variance 1.

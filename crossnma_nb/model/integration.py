@@ -43,8 +43,7 @@ class Copula:
                 top = self._top(column, means)
                 # The point that straddles a cut takes a fraction, so that the proportion is exact.
                 upper, lower = (
-                    np.clip((shares[:, latent] - cut) * count + 0.5, 0, 1)
-                    for cut in (top, top - means[column])
+                    np.clip((shares[:, latent] - cut) * count + 0.5, 0, 1) for cut in (top, top - means[column])
                 )
                 points[:, column] = lower - upper
             else:
@@ -73,18 +72,13 @@ def _whitened(scores: Array) -> Array:
 
 def fit_copula(network: Network, covariates: Sequence[str]) -> Copula:
     """Margins from the kinds of covariate, and correlations from the participants within their arms."""
-    columns = [
-        (index, column) for index, name in enumerate(covariates) for column in network.columns_of(name)
-    ]
+    columns = [(index, column) for index, name in enumerate(covariates) for column in network.columns_of(name)]
     names, latent = [column for _, column in columns], [index for index, _ in columns]
     binary = [name != covariates[index] or _is_binary(network, name) for index, name in columns]
     correlation: Array = np.eye(len(covariates))
     places = np.array([latent[: position + 1].count(index) for position, index in enumerate(latent)])
     if len(network.participants) and len(covariates) > 1:
-        people, arm = (
-            network.participant_covariates[names].to_numpy(float),
-            network.participants["arm"].to_numpy(),
-        )
+        people, arm = (network.participant_covariates[names].to_numpy(float), network.participants["arm"].to_numpy())
         scores = np.empty((len(people), len(covariates)))
         for index in range(len(covariates)):
             own, first = np.array(latent) == index, 0
@@ -113,9 +107,7 @@ def _category_places(indicators: Array, others: Array) -> np.ndarray:
 def _is_binary(network: Network, column: str) -> bool:
     if len(network.participants):
         return bool(network.participant_covariates[column].isin((0, 1)).all())
-    return bool(
-        network.covariate_means[column].between(0, 1).all() and network.covariate_sds[column].isna().all()
-    )
+    return bool(network.covariate_means[column].between(0, 1).all() and network.covariate_sds[column].isna().all())
 
 
 def _latent_correlation(scores: Array, arm: np.ndarray, binary: np.ndarray, latent: list[int]) -> Array:
@@ -142,13 +134,9 @@ def margin_problems(network: Network, copula: Copula) -> Iterator[str]:
     """Aggregate arms whose covariates cannot be integrated over."""
     is_aggregate = arm_formats(network) == "arms"
     for column, binary in zip(copula.columns, copula.binary, strict=True):
-        lacking = (
-            ~network.covariate_means[column].between(0, 1) if binary else network.covariate_sds[column].isna()
-        )
+        lacking = ~network.covariate_means[column].between(0, 1) if binary else network.covariate_sds[column].isna()
         if len(studies := network.arms["study"][is_aggregate & lacking].unique()):
             remedy = (
-                "as a proportion from 0 to 1"
-                if binary
-                else f"with its SD in a column '{column}_sd' (0 if constant)"
+                "as a proportion from 0 to 1" if binary else f"with its SD in a column '{column}_sd' (0 if constant)"
             )
             yield f"To integrate over '{column}', give it {remedy} for: {listed(studies)}."

@@ -47,9 +47,7 @@ def observed_levels(network: Network, hedges: bool = False) -> pd.DataFrame:
         by_study = own.groupby(arms["study"])
         shared = np.where(by_study.transform("size") > 2, by_study.transform("sum"), 0.0)
         level = np.where(in_contrasts, np.nan_to_num(arms["diff"]), level)
-        variance = np.where(
-            in_contrasts, np.where(is_baseline, shared, arms["se_diff"] ** 2 - shared), variance
-        )
+        variance = np.where(in_contrasts, np.where(is_baseline, shared, arms["se_diff"] ** 2 - shared), variance)
     table = {"study": arms["study"], "treatment": arms["treatment"], "level": level, "variance": variance}
     return pd.DataFrame(table, index=network.arms.index)
 

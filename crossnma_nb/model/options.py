@@ -31,9 +31,7 @@ class Model(Options):
         "The treatment that others are compared with; by default a control, else the best connected.",
         coerce_numbers_to_str=True,
     )
-    effects: Variation = _option(
-        "random", "Whether true effects vary between studies, or are the same in all."
-    )
+    effects: Variation = _option("random", "Whether true effects vary between studies, or are the same in all.")
     hedges: bool = _option(False, "For SMD from arms or participants: apply Hedges' small-sample correction.")
 
 
@@ -54,9 +52,7 @@ class Regression(Options):
         None, "How prognostic slopes relate across studies: independent, or common when integrating."
     )
     center: dict[str, float] = _option({}, "Where each covariate is centred; by default its overall mean.")
-    at: CovariateValues = _option(
-        {}, "The covariate values at which results are reported; by default the centre."
-    )
+    at: CovariateValues = _option({}, "The covariate values at which results are reported; by default the centre.")
     population: CovariateValues = _option(
         {}, "When split, the mean covariates of the population around that person; by default the studies'."
     )
@@ -116,9 +112,7 @@ class Bias(Options):
 class Baseline(Options):
     """The outcome under the reference, which turns relative effects into absolute ones."""
 
-    distribution: str | None = _option(
-        None, "A given baseline on the link scale, such as normal(-2.2, 0.55)."
-    )
+    distribution: str | None = _option(None, "A given baseline on the link scale, such as normal(-2.2, 0.55).")
     risk: float | None = _option(None, "A given risk under the reference.", gt=0, lt=1)
     time: float | None = _option(None, "For hazard ratios: the time by which risks are reported.", gt=0)
     predictive: bool = _option(True, "Use the baseline of a new study, rather than the studies' mean.")
@@ -142,9 +136,7 @@ def _prior(kinds: tuple[str, ...], text: str) -> Any:
 class Priors(Options):
     """Priors as text or as distributions. Any that is left out gets a default scaled to the data."""
 
-    effect: str | None = _prior(
-        _LOCATION, "Each treatment's effect against the reference, on the link scale."
-    )
+    effect: str | None = _prior(_LOCATION, "Each treatment's effect against the reference, on the link scale.")
     intercept: str | None = _prior(_LOCATION, "Each study's outcome in its first arm, on the link scale.")
     heterogeneity: str | None = _prior((*_SPREAD, "turner"), "The SD of true effects between studies, tau.")
     slope: str | None = _prior(_LOCATION, "Interactions and prognostic slopes, per unit of the covariate.")
@@ -155,15 +147,11 @@ class Priors(Options):
     log_bias_ratio_sd: str | None = _prior(_SPREAD, "The SD of that log factor between studies.")
     high_rct: str | None = _prior(_PROBABILITY, "The probability of bias in a high-risk randomised trial.")
     low_rct: str | None = _prior(_PROBABILITY, "The probability of bias in a low-risk randomised trial.")
-    high_nrs: str | None = _prior(
-        _PROBABILITY, "The probability of bias in a high-risk non-randomised study."
-    )
+    high_nrs: str | None = _prior(_PROBABILITY, "The probability of bias in a high-risk non-randomised study.")
     low_nrs: str | None = _prior(_PROBABILITY, "The probability of bias in a low-risk non-randomised study.")
     unclear: str | None = _prior(_PROBABILITY, "The probability of bias where the risk is unclear.")
     bias_log_odds: str | None = _prior(_LOCATION, "The log odds of bias at the mean of the bias covariate.")
-    bias_log_odds_slope: str | None = _prior(
-        _LOCATION, "The change in those log odds per SD of the covariate."
-    )
+    bias_log_odds_slope: str | None = _prior(_LOCATION, "The change in those log odds per SD of the covariate.")
     baseline_sd: str | None = _prior(_SPREAD, "The SD of the reference arms' outcome between studies.")
 
     @classmethod
@@ -184,9 +172,7 @@ class Sampling(Options):
     seed: int = _option(1, "The same seed gives the same result, on any number of cores.", ge=0)
     chains: int = _option(4, "The number of independent chains.", ge=2, le=32)
     min_ess: int = _option(
-        2000,
-        "Sample until every reported parameter has this effective size, and R-hat is at most 1.01.",
-        ge=100,
+        2000, "Sample until every reported parameter has this effective size, and R-hat is at most 1.01.", ge=100
     )
     max_draws: int = _option(200_000, "Per chain; then stop, and report no convergence.", ge=50, le=5_000_000)
     likelihood: Literal["auto", "exact"] = _option(

@@ -32,9 +32,7 @@ class Likelihood:
 
 def _matrix(intercepts: Array, arm: np.ndarray, covariates: Array, arms: int) -> Array:
     own = np.column_stack([np.ones(len(arm)), covariates])
-    return np.column_stack(
-        [intercepts, covariates, *(own * (arm == other)[:, None] for other in range(1, arms))]
-    )
+    return np.column_stack([intercepts, covariates, *(own * (arm == other)[:, None] for other in range(1, arms))])
 
 
 def _standard_normal(matrix: Array, values: Array, residual: Array | None = None) -> Rows:
@@ -76,17 +74,13 @@ def arm_rows(family: Family, arms: Columns, matrix: Array) -> Rows:
     points = len(matrix) // count
     if family is NORMAL:  # a linear model's average is its value at the mean
         se = np.sqrt(arms["variance"])
-        return _standard_normal(
-            matrix.reshape(count, points, -1).mean(axis=1) / se[:, None], arms["level"] / se
-        )
+        return _standard_normal(matrix.reshape(count, points, -1).mean(axis=1) / se[:, None], arms["level"] / se)
     offset = np.log(np.nan_to_num(arms["time"], nan=1.0)) if family is CLOGLOG else np.zeros(count)
     size = arms["exposure" if family is POISSON else "n"]
     return Rows(family, arms["events"], size, matrix, np.repeat(offset, points), points)
 
 
-def from_participants(
-    label: str, family: Family, arms: Columns, people: Columns, covariates: Array
-) -> Likelihood:
+def from_participants(label: str, family: Family, arms: Columns, people: Columns, covariates: Array) -> Likelihood:
     """`people["arm"]` counts from 0 within the study."""
     arm, y, count = people["arm"], people["outcome"], len(arms["level"])
     if family is NORMAL:

@@ -110,9 +110,7 @@ def settle(network: Network, spec: Specification) -> Settings:
     if network.measure in ("OR", "RR"):
         intercept = Normal(0, _rounded(VAGUENESS * scale))
     else:  # centred on the data, so that the outcome's units and origin do not matter
-        intercept = Normal(
-            round(float(absolute.mean()), 2 - int(np.log10(reach))), _rounded(VAGUENESS * reach)
-        )
+        intercept = Normal(round(float(absolute.mean()), 2 - int(np.log10(reach))), _rounded(VAGUENESS * reach))
     level_range = 5.0 if MEASURES[network.measure].is_ratio else _rounded(2 * reach)
 
     covariates = [
@@ -158,10 +156,7 @@ def _covariate(network: Network, column: str, centres: Mapping[str, float]) -> C
         # Not the participants' extremes, each of which is one person's value.
         is_binary = np.isin(people, (0, 1)).all()
         ends = (0.0, 1.0) if is_binary else (mean - 2 * sd, mean + 2 * sd)
-        lowest, highest = (
-            min(lowest, max(ends[0], 0) if people.min() >= 0 else ends[0]),
-            max(highest, ends[1]),
-        )
+        lowest, highest = (min(lowest, max(ends[0], 0) if people.min() >= 0 else ends[0]), max(highest, ends[1]))
     return Covariate(column, centres.get(column, mean), mean, sd, lowest, highest)
 
 
@@ -178,11 +173,7 @@ def varying_within(network: Network, covariate: Covariate) -> set[str]:
     """The participant studies in which a covariate varies."""
     if covariate.name == BASELINE_RISK or not len(network.participants):
         return set()
-    by_arm = (
-        network.participant_covariates[covariate.name]
-        .groupby(network.participants["arm"])
-        .agg(["min", "max"])
-    )
+    by_arm = network.participant_covariates[covariate.name].groupby(network.participants["arm"]).agg(["min", "max"])
     by_study = by_arm.groupby(network.arms["study"].reindex(by_arm.index))
     varies = by_study["max"].max() > by_study["min"].min()
     return set(varies.index[varies])

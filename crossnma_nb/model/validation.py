@@ -24,10 +24,7 @@ def option_problems(spec: Specification) -> Iterator[str]:
     """Problems that need no data to be seen."""
     model, regression, bias = spec.model, spec.regression, spec.bias
     for name, option in Bias.model_fields.items():
-        if (
-            name not in ("method", *BIAS_OPTIONS.get(bias.method, ()))
-            and getattr(bias, name) != option.default
-        ):
+        if name not in ("method", *BIAS_OPTIONS.get(bias.method, ())) and getattr(bias, name) != option.default:
             methods = " or ".join(f"'{method}'" for method, read in BIAS_OPTIONS.items() if name in read)
             yield f"bias.{name} applies only to the method {methods}. Remove it, or change the method."
     if bias.adjusts and bias.weight is not None:

@@ -47,9 +47,7 @@ def curves(
     panels, bottom = multiples(list(groups), x, y, x_label, y_label)
     largest = 13 if len(groups) <= 9 else 8
     for panel, (name, rows) in zip(panels, groups.items(), strict=True):
-        along, lower, median, upper = (
-            rows.sort_values("x")[["x", "lower", "median", "upper"]].to_numpy(float).T
-        )
+        along, lower, median, upper = rows.sort_values("x")[["x", "lower", "median", "upper"]].to_numpy(float).T
         panel.band(along, lower, upper, BLUE)
         if null is not None:
             panel.horizontal(null)
@@ -87,9 +85,7 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
             if not shared:  # too few colours for one legend, so each panel names its arms
                 y = panel.bottom + 17 + 8 * position
                 panel.sheet.lines([[(panel.left, y), (panel.left + 6, y)]], colour, 1.5)
-                panel.sheet.text(
-                    panel.left + 8, y, wrap(name, panel.right - panel.left - 4, 6.5, lines=1), size=6.5
-                )
+                panel.sheet.text(panel.left + 8, y, wrap(name, panel.right - panel.left - 4, 6.5, lines=1), size=6.5)
     keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
     keys += [Key("Kaplan-Meier", MUTED, "o"), Key("Fitted, with its interval", MUTED)]
     return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))

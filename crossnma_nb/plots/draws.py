@@ -90,9 +90,7 @@ def densities(draws: Mapping[str, ArrayLike], *, axis_label: str) -> Figure:
     bottom = Panel(sheet, rows.width, 2, WIDTH - 8, edges[-1] + 2, scale).x_axis(axis_label, grid=True)
     for row, (values, (x, y)) in enumerate(zip(draws.values(), curves, strict=True)):
         if x.size:
-            panel = Panel(
-                sheet, rows.width, edges[row] + 1, WIDTH - 8, edges[row + 1] - 2, scale, Scale(0, y.max())
-            )
+            panel = Panel(sheet, rows.width, edges[row] + 1, WIDTH - 8, edges[row + 1] - 2, scale, Scale(0, y.max()))
             lower, median, upper = np.quantile(drawable(values, log=False), [0.025, 0.5, 0.975])
             _filled(panel, x, y)
             panel.line([lower, upper], 0, theme.INK, 1)
@@ -139,13 +137,8 @@ def weights(values: ArrayLike) -> Figure:
     counts, edges = np.histogram(relative, 60, (0, max(2, relative.max())))
     x, y = Scale(0, edges[-1]), Scale(0, 1.05 * counts.max(), whole=True)
     panel, bottom = single(x, y, "Importance weight, as a multiple of the mean", "Draws", 140)
-    sides, tops = (
-        panel.across(edges),
-        np.minimum(panel.down(counts), panel.bottom - 1),
-    )  # lone weights stay visible
-    panel.sheet.fill(
-        [box(sides[n], tops[n], sides[n + 1] - 0.6, panel.bottom) for n in np.flatnonzero(counts)], BLUE
-    )
+    sides, tops = (panel.across(edges), np.minimum(panel.down(counts), panel.bottom - 1))  # lone weights stay visible
+    panel.sheet.fill([box(sides[n], tops[n], sides[n + 1] - 0.6, panel.bottom) for n in np.flatnonzero(counts)], BLUE)
     panel.vertical(1, MUTED, dashed=True)
     note = f"{count(relative.size)} draws. Weights near 1 mean that little correction was needed."
     return panel.sheet.figure(panel.sheet.note(note, bottom))

@@ -42,13 +42,9 @@ def contributions(table: pd.DataFrame, risk: pd.Series) -> Figure:
         if not shares.size:
             continue
         ends, bars = starts[:, None] + shares.cumsum(axis=1), []
-        for y, start, own, places in zip(
-            middles(edges), panel.across(starts), shares, panel.across(ends), strict=True
-        ):
+        for y, start, own, places in zip(middles(edges), panel.across(starts), shares, panel.across(ends), strict=True):
             bars.append(box(start, y - 4.8, places[-1], y + 4.8))
-            joins += [
-                [(x, y - 4.8), (x, y + 4.8)] for x in places[own > 0.006]
-            ]  # finer would hide the colour
+            joins += [[(x, y - 4.8), (x, y + 4.8)] for x in places[own > 0.006]]  # finer would hide the colour
         sheet.fill(bars, key.colour)
         starts = ends[:, -1]
         keys.append(key)
@@ -87,18 +83,12 @@ def _covariates(table: pd.DataFrame, comparisons: list[str], names: list[str]) -
     bottom = 0.0
     for position, name in enumerate(names):
         own, left = table[table["covariate"] == name], rows.width + position * pitch
-        panel = Panel(
-            sheet, left + 4, 2, left + pitch - 10, edges[-1] + 2, Scale.covering(own["mean"], margin=0.08)
-        )
+        panel = Panel(sheet, left + 4, 2, left + pitch - 10, edges[-1] + 2, Scale.covering(own["mean"], margin=0.08))
         end = panel.x_axis(grid=True)
         title = wrap(name, pitch - 8)
         sheet.text((panel.left + panel.right) / 2, end + 2 + 5 * len(title), title, "center")
         bottom = max(bottom, end + 4 + 10 * len(title))
         own = own[own["comparison"].isin(comparisons)]
-        sizes = np.maximum(
-            3.5, 11 * np.sqrt(np.nan_to_num(own["n"].to_numpy(float) / table["n"].astype(float).max()))
-        )
+        sizes = np.maximum(3.5, 11 * np.sqrt(np.nan_to_num(own["n"].to_numpy(float) / table["n"].astype(float).max())))
         sheet.dots(panel.across(own["mean"]), places[own["comparison"]], theme.BLUE, sizes, alpha=0.65)
-    return sheet.figure(
-        sheet.note("Each bubble is a study's mean; its area follows the study's size.", bottom)
-    )
+    return sheet.figure(sheet.note("Each bubble is a study's mean; its area follows the study's size.", bottom))

@@ -78,8 +78,7 @@ def rank_intervals(table: pd.DataFrame) -> Figure:
     ends = ranked[["lower", "upper"]].map(lambda rank: formatting.tick(round(rank, 1)))
     columns = {
         "Mean rank (interval)": [
-            f"{mean:.1f} ({low} to {high})"
-            for mean, (low, high) in zip(rows["median"], ends.to_numpy(), strict=True)
+            f"{mean:.1f} ({low} to {high})" for mean, (low, high) in zip(rows["median"], ends.to_numpy(), strict=True)
         ],
         "Studies": [formatting.count(studies) for studies in ranked["studies"]],
     }
@@ -111,11 +110,7 @@ class _Forest:
         heading: str = _ESTIMATE,
     ) -> "_Forest":
         require_rows(table.index)
-        rows = (
-            table.reset_index(drop=True)
-            .reindex(columns=["median", "lower", "upper", *_PREDICTED])
-            .astype(float)
-        )
+        rows = table.reset_index(drop=True).reindex(columns=["median", "lower", "upper", *_PREDICTED]).astype(float)
         for name in ("label", "group", "series", "note"):
             rows[name] = ["" if pd.isna(text) else str(text) for text in table.get(name, [""] * len(table))]
         series = list(rows["series"].unique())
@@ -133,16 +128,13 @@ class _Forest:
 
     def draw(self, page: slice) -> Figure:
         widths = [
-            max(widest([cells], self.size), width(name, SMALL, True)) + 10
-            for name, cells in self.columns.items()
+            max(widest([cells], self.size), width(name, SMALL, True)) + 10 for name, cells in self.columns.items()
         ]
         left = max(widest(list(self.rows["lines"]), self.size), 20) + 14
         sheet = Sheet(max(WIDTH, left + 120 + sum(widths)))
         rows, bottom = self._labels(sheet, self.rows.iloc[page], top=15)
         panel = Panel(sheet, left, 15, sheet.width - sum(widths) - 4, bottom + 2, self.scale)
-        for right, (name, cells) in zip(
-            panel.right + 1 + np.cumsum(widths), self.columns.items(), strict=True
-        ):
+        for right, (name, cells) in zip(panel.right + 1 + np.cumsum(widths), self.columns.items(), strict=True):
             sheet.text(right, 7, name, "right", size=SMALL, bold=True)
             for y, cell in zip(rows["y"], cells[page], strict=True):
                 sheet.text(right, y, cell, "right", size=self.size)
@@ -155,9 +147,7 @@ class _Forest:
         keys = [key for key in keys if key.label]
         if rows[_PREDICTED].notna().any(axis=None):
             keys.append(Key("Prediction interval", theme.PALE_BLUE, "band"))
-        return sheet.figure(
-            sheet.legend(keys, panel.x_title(self.axis_label, self._favours(panel, panel.x_axis())))
-        )
+        return sheet.figure(sheet.legend(keys, panel.x_title(self.axis_label, self._favours(panel, panel.x_axis()))))
 
     def _labels(self, sheet: Sheet, rows: pd.DataFrame, top: float) -> tuple[pd.DataFrame, float]:
         """Write headings and labels; return the rows with their positions, and where they end."""

@@ -43,20 +43,14 @@ def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
     first = np.pi if total % 2 else np.pi / 2 + np.pi / total
     angles = first + 2 * np.pi * np.arange(total) / total
     directions = np.column_stack([np.cos(angles), -np.sin(angles)])
-    reach = (
-        radius * np.abs(directions[:, 1]).max() + 26 + 6 * max(map(len, names)) if level else radius + room
-    )
+    reach = radius * np.abs(directions[:, 1]).max() + 26 + 6 * max(map(len, names)) if level else radius + room
     sheet = Sheet(max(WIDTH, 2 * (radius + room)))
     places = np.array([sheet.width / 2, reach]) + radius * directions
     amounts = treatments[measure].to_numpy(float)
     diameters = np.maximum(3.5, largest * np.sqrt(amounts / max(amounts.max(), 1)))
-    ends = np.stack(
-        [places[treatments.index.get_indexer(comparisons[end])] for end in ("treatment", "versus")], 1
-    )
+    ends = np.stack([places[treatments.index.get_indexer(comparisons[end])] for end in ("treatment", "versus")], 1)
     keys = _edges(sheet, ends, comparisons)
-    counted = (
-        len(comparisons) <= _MOST_COUNTED_EDGES and level and _counts(sheet, ends, comparisons["studies"])
-    )
+    counted = len(comparisons) <= _MOST_COUNTED_EDGES and level and _counts(sheet, ends, comparisons["studies"])
     sheet.dots(places[:, 0], places[:, 1], theme.BLUE, size=diameters)
     for name, place, direction, diameter in zip(names, places, directions, diameters, strict=True):
         _name(sheet, name, place + direction * (diameter / 2 + 4), direction, size, level)
@@ -66,21 +60,14 @@ def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
 
 
 def _name(
-    sheet: Sheet,
-    name: list[str],
-    at: NDArray[np.float64],
-    direction: NDArray[np.float64],
-    size: float,
-    level: bool,
+    sheet: Sheet, name: list[str], at: NDArray[np.float64], direction: NDArray[np.float64], size: float, level: bool
 ) -> None:
     align: Align = "left" if direction[0] > 0 else "right"
     if level:
         x = at[0] + 4 * direction[0] * abs(direction[1])
         sheet.text(x, at[1] + direction[1] ** 3 * LEADING * size * len(name) / 2, name, align, size=size)
     else:
-        sheet.text(
-            at[0], at[1], name, align, size=size, angle=np.degrees(np.arctan(-direction[1] / direction[0]))
-        )
+        sheet.text(at[0], at[1], name, align, size=size, angle=np.degrees(np.arctan(-direction[1] / direction[0])))
 
 
 def _edges(sheet: Sheet, ends: NDArray[np.float64], comparisons: pd.DataFrame) -> list[Key]:

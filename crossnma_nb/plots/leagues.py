@@ -25,9 +25,7 @@ _NAME_ROOM = 100
 _NOTES = 62  # the most height that the reading direction and the legend take
 
 
-def league(
-    table: pd.DataFrame, *, order: Sequence[str], log: bool, null: float, better: Better, label: str
-) -> Figure:
+def league(table: pd.DataFrame, *, order: Sequence[str], log: bool, null: float, better: Better, label: str) -> Figure:
     """Draw a whole league on one page. Where the numbers would not be legible, it shows colours alone.
 
     Parameters
@@ -81,9 +79,7 @@ class _League:
         texts = {}
         for row, column in np.argwhere(~np.isnan(self.values[..., 0])).tolist():
             middle, low, high = interval_parts(*self.values[row, column].tolist())
-            texts[row, column] = (
-                [middle, f"({low} to", f"{high})"] if stacked else [middle, f"({low} to {high})"]
-            )
+            texts[row, column] = [middle, f"({low} to", f"{high})"] if stacked else [middle, f"({low} to {high})"]
         return texts
 
     def _on_one_page(self) -> Figure | None:
@@ -106,16 +102,10 @@ class _League:
         if figure := self._on_one_page():
             return [figure]
         texts, everything, size, height = self._texts(False), range(len(self.names)), 6.5, 20
-        columns = even_pages(
-            len(everything), int((WIDTH - self.left) / (widest(list(texts.values()), size) + 4))
-        )
+        columns = even_pages(len(everything), int((WIDTH - self.left) / (widest(list(texts.values()), size) + 4)))
         rows = even_pages(len(everything), int((MAX_HEIGHT - _NOTES - _NAME_ROOM) / height))
         pitch = (WIDTH - self.left) / columns[0].stop
-        return [
-            self._draw(everything[r], everything[c], pitch, height, texts, size)
-            for r in rows
-            for c in columns
-        ]
+        return [self._draw(everything[r], everything[c], pitch, height, texts, size) for r in rows for c in columns]
 
     def _draw(
         self,
@@ -138,9 +128,7 @@ class _League:
             for column, centre in zip(columns, x + pitch / 2, strict=True):
                 for n, line in enumerate(lines := texts.get((row, column), [])):
                     at = middle + LEADING * size * (n - (len(lines) - 1) / 2)
-                    sheet.text(
-                        centre, at, line, "center", size=size, bold=not n and bool(self.clear[row, column])
-                    )
+                    sheet.text(centre, at, line, "center", size=size, bold=not n and bool(self.clear[row, column]))
         keys = [Key("Favours the row", ROW_BETTER, "band"), Key("Favours the column", COLUMN_BETTER, "band")]
         excludes = f"the interval excludes {self.null:g}"
         if not texts:
@@ -168,8 +156,7 @@ class _League:
         """Write the names level where no word would be broken, and otherwise upright."""
         level = [wrap(name, pitch - 4, self.size, lines=6) for name in self.names]
         upright = (
-            any(" ".join(lines) != one_line(name) for lines, name in zip(level, self.names, strict=True))
-            and pitch < 70
+            any(" ".join(lines) != one_line(name) for lines, name in zip(level, self.names, strict=True)) and pitch < 70
         )
         names = [wrap(name, _NAME_ROOM, self.size, lines=self._lines_within(pitch)) for name in self.names]
         bottom = top + (widest(names, self.size) if upright else LEADING * self.size * max(map(len, level)))

@@ -45,9 +45,7 @@ def _splits(fit: "Fit", check: Check, pages: bool) -> Any:
     parts = [
         table[interval_columns(part)]
         .set_axis(LIMITS, axis=1)
-        .assign(
-            label=comparison_names(table), series=part.capitalize(), note=notes if part == "indirect" else ""
-        )
+        .assign(label=comparison_names(table), series=part.capitalize(), note=notes if part == "indirect" else "")
         for part in ("direct", "indirect", "network")
     ]
     return _forest(fit, pd.concat(parts).sort_index(kind="stable").reset_index(drop=True), pages)
@@ -73,15 +71,9 @@ def _left_out(fit: "Fit", check: Check, pages: bool) -> Any:
     in_main = effects.loc[effects["analysis"] == check.table["analysis"].iloc[0], "group"]
     effects = effects[effects["group"].isin(in_main.head(len(fit.treatments) - 1 + MOST_OTHER_PAIRS))]
     is_main = effects["analysis"] == check.table["analysis"].iloc[0]
-    others = (
-        effects[~is_main]
-        .assign(size=effects["shift"].abs())
-        .sort_values(["changed", "size"], ascending=False)
-    )
+    others = effects[~is_main].assign(size=effects["shift"].abs()).sort_values(["changed", "size"], ascending=False)
     shown = others[others.groupby("group").cumcount() < MOST_SHOWN * (1 + others["changed"])]
-    rows = pd.concat(
-        [effects[is_main].assign(series="All studies"), shown.assign(series="One study left out")]
-    )
+    rows = pd.concat([effects[is_main].assign(series="All studies"), shown.assign(series="One study left out")])
     converged = rows["analysis"].map(check.table.set_index("analysis")["converged"])
     notes = rows["change"].where(rows["changed"], "").where(converged, "not converged")
     return _forest(fit, rows.assign(label=rows["analysis"], note=notes), pages)
@@ -111,20 +103,15 @@ def _deviances(fit: "Fit", check: Check, pages: bool) -> Figure:
 
 def _weights(fit: "Fit", check: Check, pages: bool) -> Figure:
     table, tips = (
-        rows.rename(columns={"treatment": "panel", "weight": "x"})
-        for rows in (check.table, check.details["tips"])
+        rows.rename(columns={"treatment": "panel", "weight": "x"}) for rows in (check.table, check.details["tips"])
     )
     axis = _axis(fit)
     y_label = f"{axis.pop('axis_label')} against {fit.reference}"
-    return plots.curves(
-        table, x_label="Weight of non-randomised evidence", y_label=y_label, marks=tips, **axis
-    )
+    return plots.curves(table, x_label="Weight of non-randomised evidence", y_label=y_label, marks=tips, **axis)
 
 
 def _funnel(fit: "Fit", check: Check, pages: bool) -> Figure:
-    return plots.funnel(
-        check.table.assign(comparison=comparison_names(check.table), effect=check.table["centred"])
-    )
+    return plots.funnel(check.table.assign(comparison=comparison_names(check.table), effect=check.table["centred"]))
 
 
 def _contributions(fit: "Fit", check: Check, pages: bool) -> Any:

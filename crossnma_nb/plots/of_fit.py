@@ -45,11 +45,7 @@ class FitPlots:
     def axis(self, scale: Scale = "natural", baseline: Baseline | None = None) -> dict[str, Any]:
         """How effects on a scale are drawn: `axis_label`, `log` and `null`."""
         is_ratio, names = self.fit.is_ratio(scale), self.fit.scales(baseline)
-        return {
-            "axis_label": names.get(scale, names["natural"]).capitalize(),
-            "log": is_ratio,
-            "null": float(is_ratio),
-        }
+        return {"axis_label": names.get(scale, names["natural"]).capitalize(), "log": is_ratio, "null": float(is_ratio)}
 
     def _at(self, at: Values | None, but: str = "") -> str:
         values = [f"{name} {number(value)}" for name, value in self.fit.values_at(at).items() if name != but]
@@ -95,34 +91,20 @@ class FitPlots:
         return self.marked(draw(table, order=order, better=fit.spec.model.better, label=label, **axis))
 
     def rankogram(
-        self,
-        at: Values | None = None,
-        *,
-        among: Sequence[str] | None = None,
-        population: Values | None = None,
+        self, at: Values | None = None, *, among: Sequence[str] | None = None, population: Values | None = None
     ) -> Figure:
         """Each treatment's probability of each rank."""
         table = self.fit.rank_probabilities(at, among=among, population=population)
-        return self.marked(
-            plots.rankogram(table.iloc[np.argsort(table.to_numpy() @ table.columns, kind="stable")])
-        )
+        return self.marked(plots.rankogram(table.iloc[np.argsort(table.to_numpy() @ table.columns, kind="stable")]))
 
     def sucra(
-        self,
-        at: Values | None = None,
-        *,
-        among: Sequence[str] | None = None,
-        population: Values | None = None,
+        self, at: Values | None = None, *, among: Sequence[str] | None = None, population: Values | None = None
     ) -> Figure:
         """Cumulative rank curves, with the area under each."""
         return self.marked(plots.sucra(self.fit.rank_probabilities(at, among=among, population=population)))
 
     def ranks(
-        self,
-        at: Values | None = None,
-        *,
-        among: Sequence[str] | None = None,
-        population: Values | None = None,
+        self, at: Values | None = None, *, among: Sequence[str] | None = None, population: Values | None = None
     ) -> Figure:
         """Mean ranks with their 95% intervals."""
         table = self.fit.ranks(at, among=among, population=population)
@@ -145,9 +127,7 @@ class FitPlots:
             raise InputError("This fit has no baseline model: its baseline was given, or no study shows one.")
         return plots.qq(self.fit.baseline.observed)
 
-    def regression(
-        self, covariate: str, at: Values | None = None, *, among: Sequence[str] | None = None
-    ) -> Figure:
+    def regression(self, covariate: str, at: Values | None = None, *, among: Sequence[str] | None = None) -> Figure:
         """Each treatment's effect across a covariate, with the studies that compare it with the reference."""
         fit, axis = self.fit, self.axis()
         table = fit.effect_curves(covariate, at).rename(columns={"treatment": "panel"})
@@ -190,13 +170,9 @@ class FitPlots:
         names, edges = self.fit.treatments, network.graph.edges
         pairs = sorted(sorted(map(self.fit.position, edge)) for edge in edges)
         comparisons = [
-            (f"{names[b]} vs {names[a]}", study)
-            for a, b in pairs
-            for study in edges[names[a], names[b]]["studies"]
+            (f"{names[b]} vs {names[a]}", study) for a, b in pairs for study in edges[names[a], names[b]]["studies"]
         ]
-        table = pd.DataFrame(comparisons, columns=["comparison", "study"]).merge(
-            covariate_table(network), on="study"
-        )
+        table = pd.DataFrame(comparisons, columns=["comparison", "study"]).merge(covariate_table(network), on="study")
         return plots.covariates_pages(table) if pages else plots.covariates(table)
 
     def traces(self, names: Sequence[str] | None = None, *, pages: bool = False) -> Any:
@@ -250,12 +226,7 @@ class FitPlots:
         return self._forest(rows, {"axis_label": label, "log": False, "null": 0.0}, False, pages, versus)
 
     def _forest(
-        self,
-        rows: pd.DataFrame,
-        axis: dict[str, Any],
-        as_outcome: bool,
-        pages: bool,
-        versus: str | None = None,
+        self, rows: pd.DataFrame, axis: dict[str, Any], as_outcome: bool, pages: bool, versus: str | None = None
     ) -> Any:
         """`as_outcome` says whether the axis rises with the outcome, or falls with it."""
         sides = ("Favours treatment", f"Favours {self.fit.comparator(versus)}")

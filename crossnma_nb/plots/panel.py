@@ -36,9 +36,7 @@ class Panel:
     def points(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
         return np.column_stack(np.broadcast_arrays(self.across(x), self.down(y)))
 
-    def line(
-        self, x: ArrayLike, y: ArrayLike, colour: str, weight: float = 1.2, dashed: bool = False
-    ) -> None:
+    def line(self, x: ArrayLike, y: ArrayLike, colour: str, weight: float = 1.2, dashed: bool = False) -> None:
         self.sheet.lines([self.points(x, y)], colour, weight, dashed=dashed)
 
     def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: str, alpha: float = 0.2) -> None:
@@ -94,9 +92,7 @@ def _y_title(sheet: Sheet, title: str, y: Scale, top: float, height: float, pane
 def single(x: Scale, y: Scale, x_title: str, y_title: str, height: float = 230) -> tuple[Panel, float]:
     """A new sheet with one panel and its axes, and where they end."""
     sheet = Sheet()
-    panel = Panel(
-        sheet, _y_title(sheet, y_title, y, 8, height, height), 8, sheet.width - 10, 8 + height, x, y
-    )
+    panel = Panel(sheet, _y_title(sheet, y_title, y, 8, height, height), 8, sheet.width - 10, 8 + height, x, y)
     panel.y_axis()
     return panel, panel.x_axis(x_title)
 

@@ -29,9 +29,7 @@ def rankogram(probabilities: pd.DataFrame) -> Figure:
     panels, bottom = multiples(list(probabilities.index), x, y, _RANK, "Probability")
     for panel, row in zip(panels, values, strict=True):
         bars = zip(panel.across(ranks - 0.42), panel.down(row), panel.across(ranks + 0.42), strict=True)
-        panel.sheet.fill(
-            [box(a, top, b, panel.bottom) for a, top, b in bars if top < panel.bottom - 0.02], BLUE
-        )
+        panel.sheet.fill([box(a, top, b, panel.bottom) for a, top, b in bars if top < panel.bottom - 0.02], BLUE)
     return panels[0].sheet.figure(bottom)
 
 
@@ -43,9 +41,7 @@ def sucra(probabilities: pd.DataFrame) -> Figure:
     areas = cumulative[:, :-1].mean(axis=1)
     order = np.argsort(-areas, kind="stable")
     x, y = Scale(1, len(ranks), whole=True), Scale(0, 1, percent=True)
-    panels, bottom = multiples(
-        list(probabilities.index[order]), x, y, _RANK, "Probability of this rank or better"
-    )
+    panels, bottom = multiples(list(probabilities.index[order]), x, y, _RANK, "Probability of this rank or better")
     for panel, curve, area in zip(panels, cumulative[order], areas[order], strict=True):
         # Steps, because the area under them is exactly the SUCRA.
         steps, heights = ranks.repeat(2)[1:], curve.repeat(2)[:-1]
@@ -85,10 +81,7 @@ def _heat_table(table: pd.DataFrame) -> Figure:
     for column, heading in enumerate(headings):
         left, values = rows.width + column * pitch, table.iloc[:, column].to_numpy(float)
         sheet.text(left + pitch / 2, top / 2, heading, "center", size=SMALL, bold=True)
-        boxes = [
-            box(left + 0.4, edges[n] + 0.4, left + pitch - 0.4, edges[n + 1] - 0.4)
-            for n in range(len(values))
-        ]
+        boxes = [box(left + 0.4, edges[n] + 0.4, left + pitch - 0.4, edges[n + 1] - 0.4) for n in range(len(values))]
         sheet.tiles(boxes, _SHADES(values))
         for y, value in zip(middles(edges), values, strict=True):
             sheet.text(left + pitch / 2, y, percent(value), "center", size=rows.size)

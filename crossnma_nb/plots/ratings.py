@@ -34,9 +34,7 @@ def ratings(table: pd.DataFrame) -> Figure:
             sheet.text(left + pitch / 2, y, word, "center", size=6.5, colour=colour)
     for colour, cells in boxes.items():
         sheet.fill(cells, colour, 0.5)
-    return sheet.figure(
-        sheet.note("These are suggestions from fixed rules, for the authors to judge.", edges[-1] + 3)
-    )
+    return sheet.figure(sheet.note("These are suggestions from fixed rules, for the authors to judge.", edges[-1] + 3))
 
 
 def ratings_pages(table: pd.DataFrame) -> list[Figure]:

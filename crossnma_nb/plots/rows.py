@@ -26,9 +26,7 @@ class Rows:
         """Write the names, and return the edges of their rows."""
         edges = top + np.concatenate([[0], self.heights.cumsum()])
         if striped:
-            sheet.fill(
-                [box(0, edges[n], sheet.width, edges[n + 1]) for n in range(0, len(edges) - 1, 2)], STRIPE
-            )
+            sheet.fill([box(0, edges[n], sheet.width, edges[n + 1]) for n in range(0, len(edges) - 1, 2)], STRIPE)
         for name, y in zip(self.names, middles(edges), strict=True):
             sheet.text(3, y, name, size=self.size)
         return edges

@@ -58,9 +58,7 @@ def _crosses(leader: NDArray[np.float64], points: NDArray[np.float64]) -> bool:
     return bool((np.linalg.norm(leader[::2, None] - points, axis=2) < 2.5).any())
 
 
-def _is_free(
-    panel: Panel, spot: NDArray[np.float64], taken: NDArray[np.float64], points: NDArray[np.float64]
-) -> bool:
+def _is_free(panel: Panel, spot: NDArray[np.float64], taken: NDArray[np.float64], points: NDArray[np.float64]) -> bool:
     centre, half = spot[:2], spot[2:]
     inside = (centre - half >= (panel.left, panel.top)) & (centre + half <= (panel.right, panel.bottom))
     on_label = (np.abs(taken[:, :2] - centre) < taken[:, 2:] + half).all(axis=1).any()
@@ -85,9 +83,7 @@ def deviance_against_deviance(table: pd.DataFrame, remark: str = "") -> Figure:
     """Draw deviances under consistency (x) and unrelated means (y), from columns label, x, y and flagged."""
     require_rows(table.index)
     scale = Scale.covering(0, table["x"], table["y"])
-    panel, bottom = single(
-        scale, scale, "Deviance, consistency model", "Deviance, unrelated mean effects", 290
-    )
+    panel, bottom = single(scale, scale, "Deviance, consistency model", "Deviance, unrelated mean effects", 290)
     panel.line([scale.low, scale.high], [scale.low, scale.high], MUTED, 0.7, dashed=True)
     note = "Points well below the line fit better when consistency is not assumed." + remark
     return labelled_scatter(panel, bottom, table["x"], table["y"], table["label"], table["flagged"], note)
@@ -112,9 +108,7 @@ def surprises(table: pd.DataFrame, limit: float) -> Figure:
     ordered = table.sort_values("z")
     expected = [NormalDist().inv_cdf(0.5 + (n + 0.5) / len(table) / 2) for n in range(len(table))]
     x, y = Scale.covering(0, expected), Scale.covering(0, ordered["z"], 1.1 * limit)
-    panel, bottom = single(
-        x, y, "Distance expected by chance", "Distance from the others' prediction, in SDs"
-    )
+    panel, bottom = single(x, y, "Distance expected by chance", "Distance from the others' prediction, in SDs")
     panel.line([0, min(x.high, y.high)], [0, min(x.high, y.high)], MUTED, 0.7, dashed=True)
     panel.line([x.low, x.high], [limit, limit], VERMILION, 0.7)
     note = "Each point is a study. By chance, one network in twenty has a study above the solid line."
@@ -133,9 +127,7 @@ def qq(values: pd.Series) -> Figure:
     panel, bottom = single(x, Scale.covering(ordered, mean + sd * ends), "Normal quantile", title)
     panel.line(ends, mean + sd * ends, MUTED, 0.7, dashed=True)
     note = "Points near the line agree with a normal distribution. Any beyond two SDs of the mean are named."
-    return labelled_scatter(
-        panel, bottom, expected, ordered, ordered.index, (ordered - mean).abs() > 2 * sd, note
-    )
+    return labelled_scatter(panel, bottom, expected, ordered, ordered.index, (ordered - mean).abs() > 2 * sd, note)
 
 
 def funnel(table: pd.DataFrame) -> Figure:

@@ -71,13 +71,7 @@ class Sheet:
             self._marks.append(label)
 
     def lines(
-        self,
-        paths: Iterable[ArrayLike],
-        colour: str,
-        weight: float = 0.6,
-        *,
-        dashed: bool = False,
-        alpha: float = 1,
+        self, paths: Iterable[ArrayLike], colour: str, weight: float = 0.6, *, dashed: bool = False, alpha: float = 1
     ) -> None:
         """Stroke any number of paths, each a sequence of (x, y), as one artist."""
         style = (0, (max(3.5 / weight, 1.5), max(2 / weight, 0.8))) if dashed else "solid"
@@ -99,13 +93,7 @@ class Sheet:
         self._marks.append(PolyCollection(list(np.asarray(boxes).round(2)), facecolors=colours, linewidths=0))
 
     def dots(
-        self,
-        x: ArrayLike,
-        y: ArrayLike,
-        colour: str,
-        size: ArrayLike = 4.5,
-        shape: str = "o",
-        alpha: float = 1,
+        self, x: ArrayLike, y: ArrayLike, colour: str, size: ArrayLike = 4.5, shape: str = "o", alpha: float = 1
     ) -> None:
         """Draw markers, with one artist for each diameter, the largest underneath."""
         x, y, size = np.broadcast_arrays(np.atleast_1d(x), y, (2 * np.asarray(size)).round() / 2)

@@ -33,7 +33,5 @@ def _blocks(fit: "Fit", check: Check) -> Iterator[Block]:
         yield Bullets(notes)
     if check.assessable:
         drawing = fit.plot.marked(check_plot(fit, check, pages=True))
-        yield Figure(
-            f"figure-check-{check.name}", CAPTIONS.get(check.name, f"{check.title}."), drawing, sentence
-        )
+        yield Figure(f"figure-check-{check.name}", CAPTIONS.get(check.name, f"{check.title}."), drawing, sentence)
         yield from TABLES.get(check.name, change_tables)(fit, check)

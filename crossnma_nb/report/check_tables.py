@@ -45,9 +45,7 @@ def _table(
         columns = [*columns, _interval("tau", "Tau")]
     if "converged" in frame and not frame["converged"].all():
         columns = [*columns, Column("converged", "Converged", _yes)]
-    return Table(
-        f"table-check-{check.name}{part and '-'}{part}", caption, frame, columns, footnote, MOST_ROWS
-    )
+    return Table(f"table-check-{check.name}{part and '-'}{part}", caption, frame, columns, footnote, MOST_ROWS)
 
 
 def _supplement(check: Check, caption: str, frame: pd.DataFrame, part: str) -> Table:
@@ -78,9 +76,7 @@ def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         Column("outlier", "Outlier", _yes),
     ]
     footnote = "p is against the other studies' prediction, and is missing where they make none."
-    yield _table(
-        check, "Each study's fit, the most surprising first.", check.table, columns, footnote=footnote
-    )
+    yield _table(check, "Each study's fit, the most surprising first.", check.table, columns, footnote=footnote)
 
 
 def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
@@ -143,10 +139,7 @@ def _contribution_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         return "; ".join(f"{name} {_share(share)}" for name, share in top.items())
 
     table = check.table.assign(
-        **{
-            name: [largest(row) for _, row in check.details[name].iterrows()]
-            for name in ("comparisons", "studies")
-        }
+        **{name: [largest(row) for _, row in check.details[name].iterrows()] for name in ("comparisons", "studies")}
     )
     optional = {"high": "High risk", "nrs": "Non-randomised"}
     columns: Columns = [

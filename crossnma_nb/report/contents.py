@@ -68,11 +68,7 @@ def compose(fits: Sequence["Fit"], report: Report, title: str | None = None) -> 
     if "appendix" in names:
         blocks.append(prisma(blocks, prefixes, report, has_title=bool(heading)))
     warnings = [block for outcome in outcomes for block in summary.not_converged(outcome, len(outcomes) > 1)]
-    kind = (
-        "Bayesian network meta-analysis"
-        if max(len(f.treatments) for f in fits) > 2
-        else "Bayesian meta-analysis"
-    )
+    kind = "Bayesian network meta-analysis" if max(len(f.treatments) for f in fits) > 2 else "Bayesian meta-analysis"
     return Document(
         title=("NOT CONVERGED: " if warnings else "") + (heading or kind),
         subtitle=kind if heading else "",
@@ -124,8 +120,6 @@ def _several(outcomes: Sequence[Outcome], prefixes: Sequence[str], names: Sequen
         Section(f"{prefix}all", outcome.name, linked(list(_sections(outcome, own)), prefix), new_page=True)
         for outcome, prefix in zip(outcomes, prefixes, strict=True)
     ]
-    first = [Section("summary", "Summary of all outcomes", list(together.write(outcomes)))] * (
-        "summary" in names
-    )
+    first = [Section("summary", "Summary of all outcomes", list(together.write(outcomes)))] * ("summary" in names)
     first += [shared.pop("review")] if "review" in shared else []
     return [*first, *(each if own else []), *shared.values()]

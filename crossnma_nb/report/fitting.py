@@ -32,8 +32,7 @@ def fit(columns: list[list[str]], numeric: list[bool]) -> list[Part]:
     gaps = GAP * (np.diff(np.array(numeric, int), prepend=0) < 0)
     for size in _SIZES:
         least, natural = (
-            np.reshape([_needs(*column, size) for column in zip(columns, numeric, strict=True)], (-1, 2)).T
-            + gaps
+            np.reshape([_needs(*column, size) for column in zip(columns, numeric, strict=True)], (-1, 2)).T + gaps
         )
         if least.sum() <= WIDTH:
             break

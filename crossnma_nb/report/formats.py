@@ -24,12 +24,7 @@ def to_xlsx(document: Document) -> bytes:
     return write(document)
 
 
-FORMATS: dict[str, Callable[[Document], bytes]] = {
-    "html": to_html,
-    "pdf": to_pdf,
-    "docx": to_docx,
-    "xlsx": to_xlsx,
-}
+FORMATS: dict[str, Callable[[Document], bytes]] = {"html": to_html, "pdf": to_pdf, "docx": to_docx, "xlsx": to_xlsx}
 
 
 _OFFICE = {"docx": ("Word", "python-docx", "docx"), "xlsx": ("Excel", "xlsxwriter", "xlsxwriter")}

@@ -14,9 +14,7 @@ def to_html(document: Document) -> bytes:
             for page, svg in zip(block["pages"], block["source"].svgs, strict=True):
                 page["uri"] = _uri("image/svg+xml", svg)
     picture = logo(document)
-    return render_template(
-        document, "report.html", logo=picture and _uri("image/png", picture), **data
-    ).encode()
+    return render_template(document, "report.html", logo=picture and _uri("image/png", picture), **data).encode()
 
 
 def _uri(kind: str, content: bytes) -> str:

@@ -13,8 +13,7 @@ def ids(blocks: Sequence[Block]) -> set[str]:
     return {
         block.id
         for block in model.walk(blocks)
-        if isinstance(block, model.Section | model.Figure)
-        or (isinstance(block, model.Table) and not block.supplement)
+        if isinstance(block, model.Section | model.Figure) or (isinstance(block, model.Table) and not block.supplement)
     }
 
 

@@ -20,9 +20,7 @@ def _text(description: str) -> Any:
 class Report(Options):
     """What the authors add to a report, and how it looks. Text is printed as it is typed."""
 
-    authors: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
-        default=(), description="The authors' names."
-    )
+    authors: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(default=(), description="The authors' names.")
     outcome: str = Field(default="", description="The outcome's name, such as 'Relapse within two years'.")
     question: str = _text("The review's question, which opens the summary (PRISMA item 4).")
     rationale: str = _text("Why the review, and a network meta-analysis, were needed (PRISMA item 3).")
@@ -38,8 +36,7 @@ class Report(Options):
     conclusions: str = _text("The authors' interpretation of the results (PRISMA item 26).")
     funding: str = _text("Sources of funding, the funders' role, and conflicts of interest (PRISMA item 27).")
     rank_among: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
-        default=(),
-        description="Treatments to rank among themselves too, such as those that a decision is between.",
+        default=(), description="Treatments to rank among themselves too, such as those that a decision is between."
     )
     short: bool = Field(default=False, description="Write only the summary and the main results.")
     sections: Annotated[tuple[SectionName, ...] | None, BeforeValidator(as_list)] = Field(

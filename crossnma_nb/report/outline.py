@@ -70,9 +70,7 @@ def logo(document: model.Document) -> bytes | None:
             picture.thumbnail((1200, 400))
             ImageOps.exif_transpose(picture).convert("RGBA").save(buffer := BytesIO(), "png")
     except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"Could not read the logo {document.logo}: {error}. Give a PNG or JPEG file."
-        ) from None
+        raise InputError(f"Could not read the logo {document.logo}: {error}. Give a PNG or JPEG file.") from None
     return buffer.getvalue()
 
 
@@ -81,8 +79,7 @@ def render_template(document: model.Document, name: str, **values: Any) -> str:
     folder = None if document.templates is None else Path(document.templates).resolve()
     if folder and not any((folder / "report").glob("report.*")):
         raise InputError(
-            f"No template in {folder}. "
-            "It should hold report/report.html, report/report.css or report/report.typ."
+            f"No template in {folder}. It should hold report/report.html, report/report.css or report/report.typ."
         )
     try:
         return environment(folder).get_template(f"report/{name}").render(**values)
@@ -93,10 +90,7 @@ def render_template(document: model.Document, name: str, **values: Any) -> str:
 
 
 def _numbered(
-    blocks: Sequence[model.Block],
-    level: int = 1,
-    prefix: str | None = "",
-    counts: Counter[type] | None = None,
+    blocks: Sequence[model.Block], level: int = 1, prefix: str | None = "", counts: Counter[type] | None = None
 ) -> Iterator[tuple[model.Block, int, str]]:
     """Each block in reading order, with its depth and its number, if it has one."""
     counts = Counter() if counts is None else counts
@@ -123,11 +117,7 @@ class _Writer:
     """Turns blocks into data, and collects the works that they cite."""
 
     def __init__(self, placed: list[tuple[model.Block, int, str]]) -> None:
-        named = [
-            (b, number)
-            for b, _, number in placed
-            if isinstance(b, model.Section | model.Table | model.Figure)
-        ]
+        named = [(b, number) for b, _, number in placed if isinstance(b, model.Section | model.Table | model.Figure)]
         ids = Counter(_anchor(block.id) for block, _ in named)
         refuse(f"{uses} parts of the report have the id '{name}'." for name, uses in ids.items() if uses > 1)
         self.labels = {
@@ -179,18 +169,10 @@ class _Writer:
             cut = f"The first {table.most_rows:,} of {len(table.frame):,} rows; the workbook has them all. "
             footnote = [_span(cut, "strong"), *footnote]
         headers, numeric = [plain(column.header) for column in shown], [column.numeric for column in shown]
-        rows = [
-            [self.text(cell) for cell in row] for row in zip(*(column.cells for column in shown), strict=True)
-        ]
+        rows = [[self.text(cell) for cell in row] for row in zip(*(column.cells for column in shown), strict=True)]
         texts = [[header, *(bare(row[n]) for row in rows)] for n, header in enumerate(headers)]
         parts = [asdict(part) for part in fit(texts, numeric)]
-        return {
-            "headers": headers,
-            "numeric": numeric,
-            "rows": rows,
-            "parts": parts,
-            "footnote": footnote,
-        }
+        return {"headers": headers, "numeric": numeric, "rows": rows, "parts": parts, "footnote": footnote}
 
     def text(self, text: model.Text) -> list[Data]:
         runs = text if isinstance(text, list | tuple) else [text]

@@ -36,9 +36,7 @@ def to_pdf(document: Document) -> bytes:
         try:
             return typst.compile(str(Path(folder, "report.typ")), root=folder, font_paths=_fonts())
         except typst.TypstError as error:
-            raise CrossnmaError(
-                f"Could not typeset the PDF from the template report/report.typ: {error}"
-            ) from None
+            raise CrossnmaError(f"Could not typeset the PDF from the template report/report.typ: {error}") from None
 
 
 @cache

@@ -104,9 +104,7 @@ class _Writer:
         self.file.add_page_break()
 
     def heading(self, block: Data) -> None:
-        paragraph = self.file.add_heading(
-            f"{block['number']}  {block['title']}".strip(), min(block["level"], 9)
-        )
+        paragraph = self.file.add_heading(f"{block['number']}  {block['title']}".strip(), min(block["level"], 9))
         paragraph.paragraph_format.page_break_before = block["new_page"] or None
         self._bookmark(paragraph, block["id"])
 

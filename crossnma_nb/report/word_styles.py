@@ -79,11 +79,7 @@ def _style(file: Any, name: str, kind: WD_STYLE_TYPE = WD_STYLE_TYPE.PARAGRAPH) 
 
 def _set_type(style: Any, size: float, colour: str, before: float, after: float) -> None:
     style.element.get_or_add_rPr()._remove_rFonts()  # a theme's font would win over the name
-    style.font.name, style.font.size, style.font.color.rgb = (
-        "Arial",
-        Pt(size),
-        RGBColor.from_string(colour[1:]),
-    )
+    style.font.name, style.font.size, style.font.color.rgb = ("Arial", Pt(size), RGBColor.from_string(colour[1:]))
     style.paragraph_format.space_before, style.paragraph_format.space_after = Pt(before), Pt(after)
 
 

@@ -27,13 +27,7 @@ def write(document: Document) -> bytes:
         book.set_properties({"title": data["title"], "created": datetime(2000, 1, 1)})
         styles = {
             "title": {"bold": True, "font_size": 13, "font_color": accent},
-            "header": {
-                "bold": True,
-                "font_color": "#ffffff",
-                "bg_color": accent,
-                "text_wrap": True,
-                "valign": "top",
-            },
+            "header": {"bold": True, "font_color": "#ffffff", "bg_color": accent, "text_wrap": True, "valign": "top"},
             "warning": {"bold": True, "font_color": document.colours.warning},
             "link": {"font_color": accent, "underline": 1},
         }
@@ -77,9 +71,7 @@ def _headers(table: Table) -> dict[Hashable, str]:
         if isinstance(column, Column):
             headers[column.name] = heading(column)
         else:
-            headers |= {
-                name: f"{column.header}: {name}" for name in (column.estimate, column.lower, column.upper)
-            }
+            headers |= {name: f"{column.header}: {name}" for name in (column.estimate, column.lower, column.upper)}
     return headers
 
 

@@ -31,9 +31,7 @@ class BaselineModel:
     sampling: SamplingRecord
 
 
-def fit_baseline(
-    network: Network, spec: Specification, settings: Settings, control: Control
-) -> BaselineModel | None:
+def fit_baseline(network: Network, spec: Specification, settings: Settings, control: Control) -> BaselineModel | None:
     built = baseline_design(network, spec, settings)
     if built is None:
         return None
@@ -53,11 +51,7 @@ def fit_baseline(
 def standard_normals(shape: tuple[int, ...], seed: int, stream: int) -> Array:
     """Evenly spaced quantiles in a random order, which add less noise than random draws."""
     count = int(np.prod(shape))
-    return (
-        np.random.default_rng([seed, stream])
-        .permutation(ndtri((np.arange(count) + 0.5) / count))
-        .reshape(shape)
-    )
+    return np.random.default_rng([seed, stream]).permutation(ndtri((np.arange(count) + 0.5) / count)).reshape(shape)
 
 
 def baseline_levels(

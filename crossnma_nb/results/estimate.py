@@ -46,9 +46,7 @@ class Estimate(Posterior):
     def is_ratio(self, scale: Scale) -> bool:
         return scale in ("OR", "RR") or (scale == "natural" and self.measure.is_ratio)
 
-    def _on_scale(
-        self, scale: Scale, at: Values | None, population: Values | None, baseline: Baseline | None
-    ) -> Array:
+    def _on_scale(self, scale: Scale, at: Values | None, population: Values | None, baseline: Baseline | None) -> Array:
         """Draws whose differences are the comparisons on that scale, or their logs."""
         if scale in ("natural", "link", self.network.measure):
             return self.effect_draws(at, population)
@@ -56,9 +54,7 @@ class Estimate(Posterior):
             raise InputError(f"There is no scale '{scale}'. {suggestion(scale, get_args(Scale))}")
         absolute = self.absolute_draws(at, population, baseline)
         if scale not in self.scales(baseline):
-            raise InputError(
-                f"The scale '{scale}' needs risks. Choose from: {', '.join(self.scales(baseline))}."
-            )
+            raise InputError(f"The scale '{scale}' needs risks. Choose from: {', '.join(self.scales(baseline))}.")
         if scale == "RD":
             return absolute
         risk = np.clip(absolute, 1e-300, 1 - 1e-15)
@@ -94,9 +90,7 @@ class Estimate(Posterior):
         sign = 1 if self.spec.model.better == "higher" else -1
         table["p_better"] = [np.mean(sign * draws > 0) for draws in differences.values()]
         if "tau" in self.parameter_draws and scale in ("natural", "link", self.network.measure):
-            new_study = self.parameter_draws["tau"] * standard_normals(
-                values.shape[:2], self.spec.sampling.seed, 0
-            )
+            new_study = self.parameter_draws["tau"] * standard_normals(values.shape[:2], self.spec.sampling.seed, 0)
             table[["predicted_lower", "predicted_upper"]] = summary(new_study)[["lower", "upper"]]
         return table
 
@@ -109,9 +103,7 @@ class Estimate(Posterior):
         baseline: Baseline | None = None,
     ) -> pd.DataFrame:
         """The league as numbers: a row for each `treatment` against each other, `versus`."""
-        return compare_pairs(
-            self._on_scale(scale, at, population, baseline), self.treatments, self.is_ratio(scale)
-        )
+        return compare_pairs(self._on_scale(scale, at, population, baseline), self.treatments, self.is_ratio(scale))
 
     def league(
         self,
@@ -129,28 +121,18 @@ class Estimate(Posterior):
         return square.reindex(index=order, columns=order.rename("versus")).fillna("")
 
     def rank_probabilities(
-        self,
-        at: Values | None = None,
-        *,
-        among: Sequence[str] | None = None,
-        population: Values | None = None,
+        self, at: Values | None = None, *, among: Sequence[str] | None = None, population: Values | None = None
     ) -> pd.DataFrame:
         """The probability of each rank, 1 being best, among all treatments or some."""
         return ranking.rank_probabilities(*self.loss_draws(at, population, among))
 
     def ranks(
-        self,
-        at: Values | None = None,
-        *,
-        among: Sequence[str] | None = None,
-        population: Values | None = None,
+        self, at: Values | None = None, *, among: Sequence[str] | None = None, population: Values | None = None
     ) -> pd.DataFrame:
         """SUCRA, the rank's mean, SD and quantiles, and the probabilities of best and worst; best first."""
         return ranking.rank_summary(self.rank_probabilities(at, among=among, population=population))
 
-    def probability_better(
-        self, at: Values | None = None, *, population: Values | None = None
-    ) -> pd.DataFrame:
+    def probability_better(self, at: Values | None = None, *, population: Values | None = None) -> pd.DataFrame:
         """The probability that the row's treatment is better than the column's."""
         return ranking.probability_better(*self.loss_draws(at, population))
 
@@ -158,9 +140,7 @@ class Estimate(Posterior):
         self, at: Values | None = None, *, population: Values | None = None, baseline: Baseline | None = None
     ) -> pd.DataFrame:
         """Each treatment's risk, rate or mean, under this fit's baseline or another."""
-        return summarise(
-            by_treatment(self.absolute_draws(at, population, baseline), self.treatments), "treatment"
-        )
+        return summarise(by_treatment(self.absolute_draws(at, population, baseline), self.treatments), "treatment")
 
     def nnt(
         self,
@@ -176,9 +156,7 @@ class Estimate(Posterior):
         `best_case` and `worst_case` differ in sign, the interval passes through infinity (Altman 1998).
         """
         if self.absolute_kind(baseline) != "risk":
-            raise InputError(
-                "Numbers needed to treat need risks, and this fit's absolute effects are not risks."
-            )
+            raise InputError("Numbers needed to treat need risks, and this fit's absolute effects are not risks.")
         table = self.effects(at, versus=versus, scale="RD", population=population, baseline=baseline)
         gains = (
             table[["median", "upper", "lower"]]
@@ -187,15 +165,11 @@ class Estimate(Posterior):
         )
         return (1 / gains).set_axis(["nnt", "best_case", "worst_case"], axis=1).join(table["p_better"])
 
-    def effect_curves(
-        self, covariate: str, at: Values | None = None, *, scale: Scale = "natural"
-    ) -> pd.DataFrame:
+    def effect_curves(self, covariate: str, at: Values | None = None, *, scale: Scale = "natural") -> pd.DataFrame:
         """Each treatment's effect, as `effects` gives it, across the range of one covariate, `x`."""
         columns = {column.name: column for column in self.settings.covariates}
         if covariate not in columns:
-            raise InputError(
-                f"'{covariate}' is not a covariate of the model. {suggestion(covariate, columns)}"
-            )
+            raise InputError(f"'{covariate}' is not a covariate of the model. {suggestion(covariate, columns)}")
         grid = np.linspace(columns[covariate].lowest, columns[covariate].highest, 15)
         curves = {x: self.effects({**(at or {}), covariate: x}, scale=scale) for x in grid}
         return pd.concat(curves, names=["x"]).reset_index()
@@ -207,13 +181,9 @@ class Estimate(Posterior):
     def reported_draws(self, names: Sequence[str] | None = None) -> dict[str, Array]:
         """Everything that had to converge: the effects as "effect[treatment]", then the parameters."""
         effects = by_treatment(self.effect_draws(), [f"effect[{name}]" for name in self.treatments])
-        found = {
-            name: draws for name, draws in effects.items() if name in self.diagnostics
-        } | self.parameter_draws
+        found = {name: draws for name, draws in effects.items() if name in self.diagnostics} | self.parameter_draws
         refuse(
-            f"There is no parameter '{name}'. {suggestion(name, found)}"
-            for name in names or ()
-            if name not in found
+            f"There is no parameter '{name}'. {suggestion(name, found)}" for name in names or () if name not in found
         )
         return {name: found[name] for name in names or found}
 
@@ -226,12 +196,7 @@ class Estimate(Posterior):
         """Residual deviance, pD, DIC and the number of data points, as in NICE TSD 2."""
         deviance, leverage = float(self.studies["deviance"].sum()), float(self.studies["leverage"].sum())
         points = int(self.studies["data_points"].sum())
-        return {
-            "residual_deviance": deviance,
-            "pD": leverage,
-            "DIC": deviance + leverage,
-            "data_points": points,
-        }
+        return {"residual_deviance": deviance, "pD": leverage, "DIC": deviance + leverage, "data_points": points}
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ's DataTree: `effect` by treatment, and each parameter."""
@@ -242,17 +207,13 @@ class Estimate(Posterior):
             name.replace("/", "∕"): values for name, values in self.parameter_draws.items()
         }  # "/" is a path there
         return from_dict(
-            {"posterior": draws},
-            coords={"treatment": list(self.treatments[1:])},
-            dims={"effect": ["treatment"]},
+            {"posterior": draws}, coords={"treatment": list(self.treatments[1:])}, dims={"effect": ["treatment"]}
         )
 
     def results(self) -> dict[str, Any]:
         """What results.json holds."""
         table, ranks = self.summary(), self.ranks().reindex(self.treatments)
-        effects = {
-            f"effect[{name}]": name for name in self.treatments if f"effect[{name}]" in self.diagnostics
-        }
+        effects = {f"effect[{name}]": name for name in self.treatments if f"effect[{name}]" in self.diagnostics}
         results = {
             "format": RESULTS_FORMAT,
             "measure": self.network.measure,

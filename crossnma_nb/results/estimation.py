@@ -42,36 +42,25 @@ class _Naming:
     values: tuple[Array, Array]
 
     def effects(self, theta: Array) -> Effects:
-        parameters, treatments, covariates = (
-            self.model.parameters,
-            self.model.treatments,
-            self.settings.covariates,
-        )
+        parameters, treatments, covariates = (self.model.parameters, self.model.treatments, self.settings.covariates)
 
         def of_treatments(combinations: dict[str, Combination]) -> Array:
             return np.moveaxis(_evaluated([combinations[name] for name in treatments], theta), 0, -1)
 
         at_centre = of_treatments(parameters.effects)
         within, between = (
-            np.reshape(
-                [of_treatments(slopes[c.name]) for c in covariates], (len(covariates), *at_centre.shape)
-            )
+            np.reshape([of_treatments(slopes[c.name]) for c in covariates], (len(covariates), *at_centre.shape))
             for slopes in (parameters.within, parameters.between)
         )
         return Effects(at_centre, within, between, np.array([covariate.centre for covariate in covariates]))
 
     def linear(self, theta: Array) -> dict[str, Array]:
-        names, reported = (
-            [f"effect[{name}]" for name in self.model.treatments[1:]],
-            self.model.parameters.reported,
-        )
+        names, reported = ([f"effect[{name}]" for name in self.model.treatments[1:]], self.model.parameters.reported)
         effects = by_treatment(self.effects(theta).at(*self.values)[..., 1:], names)
         return effects | dict(zip(reported, _evaluated(list(reported.values()), theta), strict=True))
 
     def spreads(self, draws: Draws) -> dict[str, Array]:
-        return dict(
-            zip((spread.name for spread in self.model.design.shared.spreads), draws.spreads, strict=True)
-        )
+        return dict(zip((spread.name for spread in self.model.design.shared.spreads), draws.spreads, strict=True))
 
     def reported(self, draws: Draws) -> dict[str, Array]:
         return self.linear(draws.theta) | self.spreads(draws)
@@ -85,8 +74,7 @@ class _Naming:
         return [
             name
             for name in along
-            if np.linalg.norm(along[name]) > 1e-4 * np.linalg.norm(whole[name])
-            and options.get(name) not in NOT_LINEAR
+            if np.linalg.norm(along[name]) > 1e-4 * np.linalg.norm(whole[name]) and options.get(name) not in NOT_LINEAR
         ]
 
 
@@ -101,8 +89,7 @@ def _main_model(
 
     def carried(draws: Draws) -> dict[str, Array]:
         return {
-            str(k): values
-            for k, values in enumerate([*np.tensordot(first.carried, draws.theta, 1), *draws.spreads])
+            str(k): values for k, values in enumerate([*np.tensordot(first.carried, draws.theta, 1), *draws.spreads])
         }
 
     # Its Monte Carlo error passes into the prior unseen by the second stage's ESS, so it is kept small.
@@ -146,9 +133,7 @@ def estimate(
         stages=stages,
         weights=found.weights,
         baseline=baseline,
-        study_draws={
-            s.label: dict(zip(s.coefficients, found.draws.studies[s.label], strict=True)) for s in kept
-        },
+        study_draws={s.label: dict(zip(s.coefficients, found.draws.studies[s.label], strict=True)) for s in kept},
         knots=model.knots,
         copula=model.copula,
         notes=(*network.notes, *model.notes),

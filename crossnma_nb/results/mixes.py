@@ -81,9 +81,7 @@ def _groups(rows: Array, most: int) -> list[Array]:
         allowed = np.minimum(above.sum(axis=0), (~above).sum(axis=0)) >= FEWEST_IN_GROUP
         if allowed.any():
             side = above[:, np.argmax(np.where(allowed, group.var(axis=0), -1))]
-            divisible += [
-                (len(part) * float(part.var(axis=0).sum()), part) for part in (group[side], group[~side])
-            ]
+            divisible += [(len(part) * float(part.var(axis=0).sum()), part) for part in (group[side], group[~side])]
         else:
             whole.append(group)
     return [*whole, *(group for _, group in divisible)]

@@ -34,9 +34,7 @@ class Survival(Options):
         description="When survival is reported, in the data's units; by default round times within follow-up.",
     )
     horizon: float | None = Field(
-        default=None,
-        gt=0,
-        description="The end of restricted mean survival; by default the last of the times.",
+        default=None, gt=0, description="The end of restricted mean survival; by default the last of the times."
     )
     extrapolate: bool = Field(
         default=False, description="Go past a study's follow-up, by keeping its last hazard constant."

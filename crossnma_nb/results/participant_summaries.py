@@ -74,9 +74,7 @@ def _event_times(fit: Posterior, network: Network, covariates: Array) -> dict[st
     periods: list[dict[str, Any]] = []
     for label, rows in people.groupby(people["arm"].map(network.arms["study"]), sort=False).indices.items():
         time, status, arm = (people[name].to_numpy()[rows] for name in ("time", "outcome", "arm"))
-        arms = (
-            network.arms.loc[np.unique(arm), "treatment"].map(fit.position).sort_values(kind="stable").index
-        )
+        arms = network.arms.loc[np.unique(arm), "treatment"].map(fit.position).sort_values(kind="stable").index
         end, gaps = _follow_up(time), np.diff(np.unique(time))
         # A step no longer than the unit that times were recorded in would show them.
         grid = round_times(end, GRID_STEPS, 2 * gaps.min() if len(gaps) else 0)
@@ -89,12 +87,7 @@ def _event_times(fit: Posterior, network: Network, covariates: Array) -> dict[st
             design = np.column_stack([given, varying, *(varying * own[:, None] for own in given.T)])
             statistic, freedom = Cox.of(time, status, design).drift(len(arms) - 1)
             periods += _periods(time, status, design, arms)
-        studies[label] = {
-            "follow_up": end,
-            "events": int(status.sum()),
-            "chi_squared": statistic,
-            "df": freedom,
-        }
+        studies[label] = {"follow_up": end, "events": int(status.sum()), "chi_squared": statistic, "df": freedom}
     return {
         "event_times": pd.DataFrame.from_dict(studies, orient="index").rename_axis("study"),
         "kaplan_meier": pd.concat(curves, names=["arm", None]).reset_index("arm").reset_index(drop=True),
@@ -119,7 +112,5 @@ def summarise_participants(fit: Posterior, network: Network) -> dict[str, pd.Dat
         mix = condensed(covariates[rows], GROUPS_PER_ARM)
         index += [(arm, len(rows) * weight) for weight in mix.weights]
         points.append(mix.points)
-    table = pd.DataFrame(
-        np.concatenate(points), pd.MultiIndex.from_tuples(index, names=["arm", "people"]), names
-    )
+    table = pd.DataFrame(np.concatenate(points), pd.MultiIndex.from_tuples(index, names=["arm", "people"]), names)
     return {"covariates": table} | (_event_times(fit, network, covariates) if has_times else {})

@@ -22,13 +22,7 @@ from crossnma_nb.results.baseline import baseline_levels
 from crossnma_nb.results.estimate import Estimate, Scale
 from crossnma_nb.results.mixes import Mix
 from crossnma_nb.results.options import Target
-from crossnma_nb.results.study_model import (
-    StudyModel,
-    effects_in,
-    interactions,
-    pooled_slopes,
-    study_moments,
-)
+from crossnma_nb.results.study_model import StudyModel, effects_in, interactions, pooled_slopes, study_moments
 from crossnma_nb.results.summaries import as_summaries, by_treatment, exponentiated, summarise
 from crossnma_nb.results.targets import baseline_studies, mix_of_rows, study_problems, target_moments
 
@@ -69,15 +63,11 @@ class Populations:
     def covariates(self) -> pd.DataFrame:
         """Each population's mean covariates, and where its baseline comes from."""
         names, members = [c.name for c in self.fit.settings.covariates], self.members.values()
-        table = pd.DataFrame(
-            [m.means for m in members], pd.Index(list(self.members), name="population"), names
-        )
+        table = pd.DataFrame([m.means for m in members], pd.Index(list(self.members), name="population"), names)
         table.insert(len(names), "baseline from", [m.baseline for m in members], allow_duplicates=True)
         return table
 
-    def effects(
-        self, *, marginal: bool = False, versus: str | None = None, scale: Scale = "natural"
-    ) -> pd.DataFrame:
+    def effects(self, *, marginal: bool = False, versus: str | None = None, scale: Scale = "natural") -> pd.DataFrame:
         """Each treatment against the reference or `versus`. Marginal effects may be on the scale "RD", "RR" or "OR"."""
         fit, against = self.fit, self.fit.position(versus)
         others = {"risk": ["OR", "RR", "RD"], "rate": ["RD"], "mean": []}[fit.measure.absolute] * marginal
@@ -94,9 +84,7 @@ class Populations:
             table["p_better"] = np.mean(self._loss(differences) < 0, axis=(0, 1))
             return table.drop(fit.treatments[against])
 
-        return self._table(
-            "absolute" if scale in others else "marginal" if marginal else "conditional", tabulate
-        )
+        return self._table("absolute" if scale in others else "marginal" if marginal else "conditional", tabulate)
 
     def _loss(self, values: Array) -> Array:
         return values if self.fit.spec.model.better == "lower" else -values
@@ -105,16 +93,12 @@ class Populations:
         """The columns of `Fit.ranks`, best first in each population."""
         return self._table(
             "marginal" if marginal else "conditional",
-            lambda values: ranking.rank_summary(
-                ranking.rank_probabilities(self._loss(values), self.fit.treatments)
-            ),
+            lambda values: ranking.rank_summary(ranking.rank_probabilities(self._loss(values), self.fit.treatments)),
         )
 
     def absolute(self) -> pd.DataFrame:
         """Each treatment's average risk, rate or mean."""
-        return self._table(
-            "absolute", lambda values: summarise(by_treatment(values, self.fit.treatments), "treatment")
-        )
+        return self._table("absolute", lambda values: summarise(by_treatment(values, self.fit.treatments), "treatment"))
 
     def results(self) -> dict[str, Any]:
         """Its entry in results.json, with effects on the link scale."""
@@ -187,19 +171,14 @@ def _population(fit: Estimate, mix: Mix, baseline: str | Baseline) -> Population
         return found
     slopes, effects = np.nan_to_num(slopes), effects_in(fit, mean)
     if isinstance(baseline, Baseline):
-        given = baseline_levels(
-            baseline, None, fit.network.measure, effects.shape[:2], fit.spec.sampling.seed
-        )
+        given = baseline_levels(baseline, None, fit.network.measure, effects.shape[:2], fit.spec.sampling.seed)
         if given is not None:
             level, source = _level_giving(family, mix, given, slopes), "given"
         elif family is not POISSON:  # a ratio of average rates is the same at any baseline
             return found
     levels = effects if level is None else level[..., None] + effects
     outcomes = np.stack(
-        [
-            average_outcome(family, mix, levels[..., k], slopes + interactions(fit, k))
-            for k in range(levels.shape[-1])
-        ],
+        [average_outcome(family, mix, levels[..., k], slopes + interactions(fit, k)) for k in range(levels.shape[-1])],
         axis=-1,
     )
     marginal = conditional if family is NORMAL else linked(family, outcomes)
@@ -228,9 +207,7 @@ def stored_mix(people: pd.DataFrame) -> Mix:
 def _of_target(fit: Estimate, target: Target | pd.DataFrame, baseline: str | Baseline | None) -> Population:
     assert fit.copula is not None
     if isinstance(target, Target):
-        mix = _of_moments(
-            fit, *target_moments(target, fit.network, fit.settings, fit.copula), 4 * FEWEST_POINTS
-        )
+        mix = _of_moments(fit, *target_moments(target, fit.network, fit.settings, fit.copula), 4 * FEWEST_POINTS)
         baseline = baseline or target.study
     else:
         mix = mix_of_rows(target, fit.network, fit.spec.regression.measured, fit.copula)
@@ -280,9 +257,7 @@ def populations(
         largest = fit.network.arms.groupby("study")["n"].sum().nlargest(most).index
         studies = list(known[known.isin(largest)])
         if len(known) > most:
-            notes.append(
-                f"Populations are given for the {most} largest studies; `fit.populations` takes any by name."
-            )
+            notes.append(f"Populations are given for the {most} largest studies; `fit.populations` takes any by name.")
     refuse(f"There is no study '{name}'. {suggestion(name, known)}" for name in studies if name not in known)
     if target is not None and TARGET in studies:
         raise InputError(f"A study is called '{TARGET}', which is the target's name. Rename the study.")

@@ -123,9 +123,7 @@ class Posterior:
     def values_at(self, at: Values | None = None) -> dict[str, float]:
         """The covariate values that results are given for: `at`, else `regression.at`, else the centre."""
         person = reported_values(self.network, self.spec, self.settings, at)[0]
-        return dict(
-            zip((covariate.name for covariate in self.settings.covariates), person.tolist(), strict=True)
-        )
+        return dict(zip((covariate.name for covariate in self.settings.covariates), person.tolist(), strict=True))
 
     def effect_draws(self, at: Values | None = None, population: Values | None = None) -> Array:
         """Each treatment's effect against the reference, on the link scale."""
@@ -135,15 +133,11 @@ class Posterior:
         self, at: Values | None = None, population: Values | None = None, among: Sequence[str] | None = None
     ) -> tuple[Array, list[str]]:
         """The effects, signed so that lower is better, of all treatments or of some; and their names."""
-        positions = list(
-            dict.fromkeys(map(self.position, self.treatments if among is None else as_list(among)))
-        )
+        positions = list(dict.fromkeys(map(self.position, self.treatments if among is None else as_list(among))))
         if len(positions) < 2:
             raise InputError("Ranking needs at least two treatments.")
         sign = 1 if self.spec.model.better == "lower" else -1
-        return sign * self.effect_draws(at, population)[..., positions], [
-            self.treatments[k] for k in positions
-        ]
+        return sign * self.effect_draws(at, population)[..., positions], [self.treatments[k] for k in positions]
 
     def absolute_kind(self, baseline: Baseline | None = None) -> str:
         """What absolute effects are: "risk", "rate" or "mean"."""
@@ -159,9 +153,7 @@ class Posterior:
     ) -> Array:
         """Each treatment's risk, rate or mean, under this fit's baseline or another."""
         options, shape = self._baseline(baseline), self.coefficients.at_centre.shape[:2]
-        refuse(
-            [*baseline_problems(options, self.network.measure), *follow_up_problems(self.network, options)]
-        )
+        refuse([*baseline_problems(options, self.network.measure), *follow_up_problems(self.network, options)])
         levels = baseline_levels(options, self.baseline, self.network.measure, shape, self.spec.sampling.seed)
         if levels is None:
             raise InputError("Absolute effects need a baseline. Give baseline.risk or baseline.distribution.")

@@ -45,11 +45,7 @@ def _encoded(value: Any, arrays: list[np.ndarray]) -> Any:
         return [_encoded(item, arrays) for item in values]
 
     def column(values: pd.Index | pd.Series) -> dict[str, Any]:
-        return {
-            "name": _encoded(values.name, arrays),
-            "dtype": str(values.dtype),
-            "values": each(values.tolist()),
-        }
+        return {"name": _encoded(values.name, arrays), "dtype": str(values.dtype), "values": each(values.tolist())}
 
     match value:
         case np.ndarray():
@@ -94,16 +90,7 @@ def unpack(path: str | Path, more_records: Iterable[type] = ()) -> dict[str, Any
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ):
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError):
         raise InputError(
             f"{path} is not a whole saved fit: it is cut short or damaged. Fit the analysis again."
         ) from None

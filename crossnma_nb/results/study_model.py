@@ -43,9 +43,7 @@ def study_moments(fit: Posterior, label: str) -> tuple[Array, Array]:
     network, names = fit.network, [covariate.name for covariate in fit.settings.covariates]
     own = (network.arms["study"] == label).to_numpy()
     weights = arm_weights(network)[own] / arm_weights(network)[own].sum()
-    means, sds = (
-        table[names].to_numpy(float)[own] for table in (network.covariate_means, network.covariate_sds)
-    )
+    means, sds = (table[names].to_numpy(float)[own] for table in (network.covariate_means, network.covariate_sds))
     mean = weights @ means
     return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
 

@@ -16,9 +16,7 @@ def _of_sorted(draws: Array) -> Array:
     """(quantities, sorted draws) -> (quantities, SUMMARY). Sorting first is faster than `np.quantile`."""
     position = PROBABILITIES * (draws.shape[1] - 1)
     below, above = draws[:, np.floor(position).astype(int)], draws[:, np.ceil(position).astype(int)]
-    return np.column_stack(
-        [draws.mean(axis=1), draws.std(axis=1, ddof=1), below + position % 1 * (above - below)]
-    )
+    return np.column_stack([draws.mean(axis=1), draws.std(axis=1, ddof=1), below + position % 1 * (above - below)])
 
 
 def exponentiated(draws: Array) -> Array:

@@ -60,9 +60,7 @@ class SurvivalResults:
 
     @property
     def times(self) -> tuple[float, ...]:
-        shortest = self.follow_up[
-            self.follow_up >= self.follow_up.median() / 2
-        ].min()  # of all but the very short
+        shortest = self.follow_up[self.follow_up >= self.follow_up.median() / 2].min()  # of all but the very short
         return tuple(sorted(set(self.options.times))) or tuple(round_times(shortest, 4).tolist())
 
     @property
@@ -110,14 +108,10 @@ class SurvivalResults:
                     summarise(by_treatment(each, fit.treatments), "treatment")
                     for each in (values, values - values[..., [against]])
                 )
-                differences = (
-                    differences[list(DIFFERENCE)].rename(columns=DIFFERENCE).drop(fit.treatments[against])
-                )
+                differences = differences[list(DIFFERENCE)].rename(columns=DIFFERENCE).drop(fit.treatments[against])
                 yield (study.label, time), own.join(differences).assign(extrapolated=time > end)
 
-    def _table(
-        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None
-    ) -> pd.DataFrame:
+    def _table(self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None) -> pd.DataFrame:
         if not self.reaches(min(times, default=np.inf)):
             raise InputError(" ".join(["No study's follow-up is that long.", *self.notes]))
         return pd.concat(dict(self._rows(outcome, times, versus)), names=["study", "time"])
@@ -134,9 +128,7 @@ class SurvivalResults:
         arms = self.fit.network.arms[["study", "treatment"]]
         repeat = arms.groupby(["study", "treatment"]).cumcount()
         arms = arms.assign(
-            treatment=arms["treatment"].where(
-                repeat == 0, arms["treatment"] + (repeat + 1).map(" ({})".format)
-            )
+            treatment=arms["treatment"].where(repeat == 0, arms["treatment"] + (repeat + 1).map(" ({})".format))
         )
         return arms.merge(table, left_index=True, right_on="arm").drop(columns="arm").reset_index(drop=True)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError, refuse, suggestion
-from crossnma_nb.model.effects import covariate_values
+from crossnma_nb.model.effects import ROUNDING, covariate_values
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.integration import Copula, fit_copula
 from crossnma_nb.model.options import Specification
@@ -17,12 +17,9 @@ from crossnma_nb.results.mixes import Mix, condensed
 from crossnma_nb.results.options import Survival, Target
 
 MOST_ROWS = 2000  # distinct ones; more are condensed
-ROUNDING = 0.015  # of published proportions
 
 
-def target_moments(
-    target: Target, network: Network, settings: Settings, copula: Copula
-) -> tuple[Array, Array]:
+def target_moments(target: Target, network: Network, settings: Settings, copula: Copula) -> tuple[Array, Array]:
     """The target's means and SDs, by column. Every covariate must be given: none is assumed."""
     given, problems = dict(target.means), []
     for name, levels in network.levels.items():
@@ -74,25 +71,17 @@ def mix_of_rows(rows: pd.DataFrame, network: Network, covariates: tuple[str, ...
             columns |= {f"{name}={level}": (words == level).to_numpy(float) for level in levels[1:]}
             is_valid, wanted = words.isin(levels).to_numpy(), f"one of {listed(levels)}"
         else:
-            values = columns[name] = pd.to_numeric(rows[name], errors="coerce").to_numpy(
-                float, na_value=np.nan
-            )
+            values = columns[name] = pd.to_numeric(rows[name], errors="coerce").to_numpy(float, na_value=np.nan)
             is_binary = copula.binary[copula.columns.index(name)]
             is_valid = (values >= 0) & (values <= 1) if is_binary else np.isfinite(values)
             wanted = "0 or 1" if is_binary else "a number"
         if not is_valid.all():
             places = listed([str(row) for row in np.flatnonzero(~is_valid) + 1], 5)
-            problems.append(
-                f"The target's '{name}' must be {wanted}. Fill in or remove these rows: {places}."
-            )
+            problems.append(f"The target's '{name}' must be {wanted}. Fill in or remove these rows: {places}.")
     refuse(problems)
     points = np.column_stack([columns[name] for name in copula.columns])
     distinct, counts = np.unique(points, axis=0, return_counts=True)
-    return (
-        Mix.of(distinct, counts.astype(float))
-        if len(distinct) <= MOST_ROWS
-        else condensed(points, MOST_ROWS // 2)
-    )
+    return Mix.of(distinct, counts.astype(float)) if len(distinct) <= MOST_ROWS else condensed(points, MOST_ROWS // 2)
 
 
 def baseline_studies(network: Network, spec: Specification) -> pd.Index:

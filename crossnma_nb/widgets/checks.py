@@ -46,10 +46,7 @@ class ChecksPanel(Panel):
             for key, check in list(fit.checks.items())
             if key != name
         ]
-        write(
-            styled(self.findings, "view"),
-            markup.part("heading", "Other findings") + "".join(found) if found else "",
-        )
+        write(styled(self.findings, "view"), markup.part("heading", "Other findings") + "".join(found) if found else "")
         if self._drawn != (now := (state.shown, fit.checks.get(name), state.stale)):
             self._draw_check()
             self._drawn = now
@@ -58,6 +55,4 @@ class ChecksPanel(Panel):
         fit = self.state.fit_on_show
         write(self.view, markup.part("help", "This check has not been run."))
         if check := fit.checks.get(self.which.value):
-            write(
-                self.view, markup.blocks([check_section(fit, check)], downloads=not self.state.stale, png=png)
-            )
+            write(self.view, markup.blocks([check_section(fit, check)], downloads=not self.state.stale, png=png))

@@ -56,13 +56,9 @@ class CodePanel(Panel):
         waiting = markup.part("help", "This appears once the data, measure and direction are chosen.")
         write(self.saved, "")
         write(self.toml, markup.part("listing", analysis.to_toml(state.folder)) if analysis else waiting)
-        write(
-            self.python, markup.part("listing", python_code(analysis, state.folder)) if analysis else waiting
-        )
+        write(self.python, markup.part("listing", python_code(analysis, state.folder)) if analysis else waiting)
         if state.shown is None or state.stale:
             write(self.jags, markup.part("help", "Press Run to see the model of the options as they stand."))
             return
         about = "As it was run. The handoff archive has it as a program that runs alone, with its data."
-        write(
-            self.jags, markup.part("help", about) + markup.part("listing", state.shown.fit.sampling.jags_code)
-        )
+        write(self.jags, markup.part("help", about) + markup.part("listing", state.shown.fit.sampling.jags_code))

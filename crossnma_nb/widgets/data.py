@@ -28,9 +28,7 @@ class DataPanel(Panel):
         self.examples = {name: self._example_button(name) for name in EXAMPLES}
         self.credit, self.problems, self.graph, self.notes = html(), html(), html(), html()
         self.studies = Ticks(self, lambda kept: self._leave_out("exclude", self.studies, kept))
-        self.treatments = Ticks(
-            self, lambda kept: self._leave_out("exclude_treatments", self.treatments, kept)
-        )
+        self.treatments = Ticks(self, lambda kept: self._leave_out("exclude_treatments", self.treatments, kept))
         own = (*KINDS, "exclude", "exclude_treatments", *SHEET_OPTION.values(), *COLUMNS_OPTION.values())
         self.form = Form(self, "data", more="More options for reading", listed=["component"], elsewhere=own)
         self.network = card("Network", self.graph, self.notes)
@@ -59,10 +57,7 @@ class DataPanel(Panel):
         left_out = {fold(tidy(name)): name for name in self.state.get("data", option)}
         known = {fold(name): name for name in names}
         ticks.offer(
-            {
-                name: name
-                for name in (*known.values(), *(n for key, n in left_out.items() if key not in known))
-            },
+            {name: name for name in (*known.values(), *(n for key, n in left_out.items() if key not in known))},
             [name for key, name in known.items() if key not in left_out],
         )
 
@@ -73,9 +68,7 @@ class DataPanel(Panel):
         self._offer("exclude", self.studies, reading.labels("studies"))
         self._offer("exclude_treatments", self.treatments, reading.labels("treatments"))
         left_out = len(self.state.get("data", "exclude_treatments"))
-        self.treatment_fold.toggle.description = "Treatments" + (
-            f" ({left_out} left out)" if left_out else ""
-        )
+        self.treatment_fold.toggle.description = "Treatments" + (f" ({left_out} left out)" if left_out else "")
         hidden = () if "aggregate" in reading.previews else AGGREGATE_ONLY
         unset = {"layout": "Recognise it", "component": "The network must be connected"}
         self.form.draw(hidden, {"component": reading.labels("treatments")}, unset)

@@ -19,9 +19,7 @@ def with_changes(before: Tables, table: str, changes: Mapping[str, Any]) -> Tabl
     """The tables with the changes made."""
     tables = {name: dict(values) for name, values in before.items()}
     if table == "data":
-        _forget_files(
-            tables, {kind: changes[kind] for kind in KINDS if kind in changes.keys() & before["data"]}
-        )
+        _forget_files(tables, {kind: changes[kind] for kind in KINDS if kind in changes.keys() & before["data"]})
     elif table == "bias" and "method" in changes:
         read = BIAS_OPTIONS.get(changes["method"], ())
         tables["bias"] = {name: value for name, value in tables["bias"].items() if name in read}

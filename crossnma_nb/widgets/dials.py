@@ -38,16 +38,12 @@ class Dials(w.Box):
     def __init__(self, panel: Panel, fit: Fit, changed: Callable[[], object]) -> None:
         self.panel, self.fit, self.changed = panel, fit, changed
         self.moved: dict[str, dict[str, float | str]] = {"at": {}, "population": {}}
-        self.has_risk = fit.measure.absolute == "risk" and (
-            fit.absolute_kind() == "risk" or not fit.has_baseline
-        )
+        self.has_risk = fit.measure.absolute == "risk" and (fit.absolute_kind() == "risk" or not fit.has_baseline)
         # Where the baseline risk modifies the effects, one control must set both.
         self.risk_modifies = self.has_risk and BASELINE_RISK in fit.spec.regression.covariates
         self.versus = self._menu("Against", [(name, name) for name in fit.treatments])
         self.scale = self._menu("Scale", [("", "natural")])
-        self.parameter = self._menu(
-            "Traces of", [("Slowest to mix", ""), *((n, n) for n in fit.reported_draws())]
-        )
+        self.parameter = self._menu("Traces of", [("Slowest to mix", ""), *((n, n) for n in fit.reported_draws())])
         self.covariate = self._menu("Covariate", [(c.name, c.name) for c in fit.settings.covariates])
         self.own_risk = w.Checkbox(description="Set the baseline risk", indent=False)
         self.risk = self._risk_slider()
@@ -101,9 +97,7 @@ class Dials(w.Box):
 
     @property
     def baseline(self) -> Baseline | None:
-        return (
-            Baseline(risk=self.risk.value, time=self.fit.spec.baseline.time) if self.own_risk.value else None
-        )
+        return Baseline(risk=self.risk.value, time=self.fit.spec.baseline.time) if self.own_risk.value else None
 
     def draw(self, used: tuple[str, ...], is_absolute: bool) -> None:
         """Show the controls that a tab uses."""
@@ -123,9 +117,7 @@ class Dials(w.Box):
     def choice(self) -> Choice:
         at, baseline = dict(self.moved["at"]), self.baseline
         if self.risk_modifies and baseline:
-            at[BASELINE_RISK] = float(self.fit.measure.family.link(np.array(baseline.risk))) - log(
-                baseline.time or 1
-            )
+            at[BASELINE_RISK] = float(self.fit.measure.family.link(np.array(baseline.risk))) - log(baseline.time or 1)
         return Choice(
             self.versus.value,
             self.scale.value,

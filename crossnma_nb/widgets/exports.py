@@ -74,9 +74,7 @@ def python_code(analysis: Analysis, folder: Path) -> str:
             continue
         arguments = [f"{name}={_literal(analysis, table, name, value)}" for name, value in values.items()]
         listed = ", ".join(arguments)
-        listed = (
-            listed if len(listed) < 70 else "".join(f"\n        {text}," for text in arguments) + "\n    "
-        )
+        listed = listed if len(listed) < 70 else "".join(f"\n        {text}," for text in arguments) + "\n    "
         lines.append(f"    {table}=cn.{GROUPS[table].__name__}({listed}),")
     frames = [kind for kind in KINDS if isinstance(analysis.data.origin(kind), pd.DataFrame)]
     start = ["import crossnma_nb as cn", "", *(f"# `{kind}` is your DataFrame." for kind in frames)]

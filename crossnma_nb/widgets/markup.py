@@ -90,8 +90,7 @@ def _rendered(items: Iterable[document.Block], downloads: bool, png: bool) -> It
 
 def _links(name: str, contents: dict[str, bytes]) -> list[tuple[str, str, str]]:
     return [
-        (ending.upper(), f"{name}.{ending}", data_uri(f"a.{ending}", content))
-        for ending, content in contents.items()
+        (ending.upper(), f"{name}.{ending}", data_uri(f"a.{ending}", content)) for ending, content in contents.items()
     ]
 
 
@@ -111,6 +110,4 @@ def _figure(figure: document.Figure, downloads: bool, png: bool) -> Iterator[str
         name = figure.id if len(figure.pages) == 1 else f"{figure.id}-{number}"
         contents = {"svg": svg} | ({"png": to_png(page, 300)} if png else {}) if downloads else {}
         caption = words(figure.caption) if number == 1 else "Continued."
-        yield part(
-            "figure", caption, data_uri("a.svg", svg), figure.alt, _width(page), _links(name, contents)
-        )
+        yield part("figure", caption, data_uri("a.svg", svg), figure.alt, _width(page), _links(name, contents))

@@ -69,9 +69,7 @@ class ModelPanel(Panel):
         state, network = self.state, self.state.review.reading.network
         covariates = state.review.reading.labels("covariates")
         formats = set(network.studies["format"]) if network else set()
-        has_levels = "contrasts" not in formats and not (
-            "participants" in formats and network.measure == "HR"
-        )
+        has_levels = "contrasts" not in formats and not ("participants" in formats and network.measure == "HR")
         if network and has_levels and network.measure != "SMD":
             covariates.append(BASELINE_RISK)
         integrates, split = state.get("regression", "integrate"), state.get("regression", "split")
@@ -87,10 +85,7 @@ class ModelPanel(Panel):
 
     def _draw_bias(self) -> None:
         reading, method = self.state.review.reading, self.state.get("bias", "method")
-        studies, covariates = (
-            reading.network.studies if reading.network else None,
-            reading.labels("covariates"),
-        )
+        studies, covariates = (reading.network.studies if reading.network else None, reading.labels("covariates"))
         has_nrs = studies is not None and (studies["design"] == "nrs").any()
         can_adjust = studies is not None and ((studies["rob"] != "").any() or bool(covariates))
         methods = [m for m in Bias.choices("method") if (can_adjust if m.startswith("adjust") else has_nrs)]
@@ -102,10 +97,7 @@ class ModelPanel(Panel):
         )
         if has_nrs and not method:
             form.controls["method"].add_class("cn-needed")
-        write(
-            self.method_help,
-            markup.message("note", "", [METHOD_HELP[method]]) if method in METHOD_HELP else "",
-        )
+        write(self.method_help, markup.message("note", "", [METHOD_HELP[method]]) if method in METHOD_HELP else "")
         show(self.bias, methods or self.state.tables["bias"])
 
     def _draw_target_and_times(self) -> None:

@@ -71,9 +71,7 @@ class PriorCard(w.Box):
 
     def _pick(self, _: str) -> None:
         comparisons = turner_table()[self.outcome.value]
-        comparison = (
-            self.comparison.value if self.comparison.value in comparisons else next(iter(comparisons))
-        )
+        comparison = self.comparison.value if self.comparison.value in comparisons else next(iter(comparisons))
         self._set(f"turner({self.outcome.value}, {comparison})")
 
     def draw(self, settings: Any, covariates: Sequence[str], is_used: bool) -> None:
@@ -103,9 +101,7 @@ class PriorCard(w.Box):
             sentence = meaning(self.name, self.prior, MEASURES[measure])
             if len(set(each.values())) > 1:
                 listed = "; ".join(f"{name}, {prior}" for name, prior in each.items())
-                sentence = (
-                    f"For {columns[0].name}: {sentence} The defaults follow each covariate's SD: {listed}."
-                )
+                sentence = f"For {columns[0].name}: {sentence} The defaults follow each covariate's SD: {listed}."
             write(self.meaning, markup.part("paragraph", sentence))
             axis = {"effect": MEASURES[measure].link_name.capitalize(), "heterogeneity": "Tau"}
             label = "Probability of bias" if self.prior.kind == "beta" else axis.get(self.name, title)
@@ -113,9 +109,7 @@ class PriorCard(w.Box):
 
     def _draw_inputs(self, measure: str) -> None:
         kind, values = self.prior.kind, asdict(self.prior)
-        kinds = [
-            name for name in Priors.kinds(self.name) if name != "turner" or measure == "OR" or name == kind
-        ]
+        kinds = [name for name in Priors.kinds(self.name) if name != "turner" or measure == "OR" or name == kind]
         offer(self.kind, [(KIND_LABELS.get(name, name.capitalize()), name) for name in kinds], kind)
         self.kind.disabled = len(kinds) == 1
         numbers = [] if kind == "turner" else list(values.items())
@@ -129,9 +123,7 @@ class PriorCard(w.Box):
         if kind == "turner":
             table, outcome = turner_table(), values["outcome"]
             offer(self.outcome, [(spelled_out(name), name) for name in table], outcome)
-            offer(
-                self.comparison, [(spelled_out(name), name) for name in table[outcome]], values["comparison"]
-            )
+            offer(self.comparison, [(spelled_out(name), name) for name in table[outcome]], values["comparison"])
 
 
 class PriorsPanel(Panel):

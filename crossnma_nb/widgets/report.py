@@ -33,9 +33,7 @@ class ReportPanel(Panel):
         first = ["authors", "outcome", "question", "conclusions", "short", "sections"]
         folded_prose = [name for name in prose if name not in first]
         self.forms = [
-            Form(
-                self, "report", first, more="More of your own text", elsewhere=set(fields) - set(folded_prose)
-            ),
+            Form(self, "report", first, more="More of your own text", elsewhere=set(fields) - set(folded_prose)),
             Form(self, "report", more="Logo, colours and more", elsewhere=(*first, *prose)),
         ]
         self.buttons = {
@@ -47,15 +45,9 @@ class ReportPanel(Panel):
         downloads = card(
             "Write and download",
             self.why,
-            html(
-                markup.part(
-                    "help", "The report, with the checks that apply. Those not yet run are run first."
-                )
-            ),
+            html(markup.part("help", "The report, with the checks that apply. Those not yet run are run first.")),
             row(*(self.buttons[name] for name in REPORTS)),
-            html(
-                markup.part("help", "For a reviewer, or for other programs. None holds participants' rows.")
-            ),
+            html(markup.part("help", "For a reviewer, or for other programs. None holds participants' rows.")),
             row(*(self.buttons[name] for name in OTHERS)),
             self.links,
         )

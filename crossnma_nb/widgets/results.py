@@ -11,10 +11,7 @@ from crossnma_nb.widgets.panel import Fold, Panel, column, discard, html, offer,
 from crossnma_nb.widgets.runs import RunsPanel
 from crossnma_nb.widgets.views import VIEWS
 
-PANELS = {
-    "checks": ("Checks", ChecksPanel),
-    "runs": ("Compare runs", RunsPanel),
-}  # tabs with inputs of their own
+PANELS = {"checks": ("Checks", ChecksPanel), "runs": ("Compare runs", RunsPanel)}  # tabs with inputs of their own
 
 
 class ResultsPanel(Panel):

@@ -31,9 +31,7 @@ def differences(run: Run, first: Run) -> str:
     if run is first:
         return "The first run"
     own, other = _options(run), _options(first)
-    changes = [
-        f"{name} = {own.get(name, 'default')}" for name in own | other if own.get(name) != other.get(name)
-    ]
+    changes = [f"{name} = {own.get(name, 'default')}" for name in own | other if own.get(name) != other.get(name)]
     hashes = [[source.sha256 for source in each.fit.network.sources] for each in (run, first)]
     return "; ".join(changes + ["other data"] * (hashes[0] != hashes[1])) or "Nothing"
 
@@ -45,10 +43,7 @@ def side_by_side(runs: Sequence[Run]) -> Iterator[Block]:
     yield Bullets(found.notes)
     yield Table("runs-effects", "These effects, as numbers.", found.effects, supplement=True)
     columns: list[Column | Interval] = [Column("analysis", "Run"), Column("studies", "Studies")]
-    columns += [
-        Interval("Tau (95% interval)", "tau", "tau_lower", "tau_upper"),
-        Column("best", "Ranked first"),
-    ]
+    columns += [Interval("Tau (95% interval)", "tau", "tau_lower", "tau_upper"), Column("best", "Ranked first")]
     fit = {"residual_deviance": "Residual deviance", "pD": "pD", "DIC": "DIC"} if found.same_data else {}
     columns += [Column(name, header, lambda value: number(value, 1)) for name, header in fit.items()]
     yield Table("runs", "Heterogeneity and fit.", found.table, columns)
@@ -74,15 +69,11 @@ class RunsPanel(Panel):
         runs = self.state.runs
         show(self.chooser, len(runs) > 1)
         if len(runs) < 2:
-            write(
-                self.list, markup.message("note", "", ["Change an option and run again to compare the two."])
-            )
+            write(self.list, markup.message("note", "", ["Change an option and run again to compare the two."]))
             return
         offer(self.which, [(run.label, run.number) for run in runs], self.state.shown.number)
         if len(self.ticks.labels) != len(runs):
-            self.ticks.offer(
-                {run.label: f"Compare {run.label}" for run in runs}, [run.label for run in runs[-2:]]
-            )
+            self.ticks.offer({run.label: f"Compare {run.label}" for run in runs}, [run.label for run in runs[-2:]])
         rows = [(run.label, run.fit.converged, differences(run, runs[0])) for run in runs]
         table = pd.DataFrame(rows, columns=["Run", "Converged", "What differs from Run 1"])
         write(self.list, markup.blocks([Table("list", "Every run so far.", table)], downloads=False))

@@ -59,13 +59,9 @@ class Source(w.Box):
         self.sheet = Control(panel, "data", SHEET_OPTION[kind], listed=True)
         self.summary, self.head, self.grid = html(), html(), column(kind="roles")
         self.roles: dict[str, w.Dropdown] = {}
-        self.mapping = Fold(
-            "Columns and first rows" if kind == "aggregate" else "Columns", self.grid, self.head
-        )
+        self.mapping = Fold("Columns and first rows" if kind == "aggregate" else "Columns", self.grid, self.head)
         self._frame_name, self._drawn = "", Preview(kind)
-        large = (
-            "" if UPLOAD_LIMIT_RAISED in os.environ else " Above 10 MB, give the path instead of uploading."
-        )
+        large = "" if UPLOAD_LIMIT_RAISED in os.environ else " Above 10 MB, give the path instead of uploading."
         heading = markup.part("heading", TITLES[kind]) + markup.part("help", HELP[kind] + large)
         chooser = row(self.upload, styled(self.path, "grow"), self.remove)
         super().__init__([html(heading), chooser, self.sheet, self.summary, self.mapping])
@@ -78,14 +74,10 @@ class Source(w.Box):
 
     def draw(self) -> None:
         origin, found = self.state.get("data", self.kind), self.state.review.reading.previews.get(self.kind)
-        nearby = (
-            p.name for p in islice(self.state.folder.glob("*"), 2000) if p.suffix.lower() in TABLE_ENDINGS
-        )
+        nearby = (p.name for p in islice(self.state.folder.glob("*"), 2000) if p.suffix.lower() in TABLE_ENDINGS)
         self.path.options = [*notebook_frames(), *sorted(nearby)]
         if isinstance(origin, Path):
-            self.path.value = (
-                origin.name if self.state.is_example else files.shown_path(origin, self.state.folder)
-            )
+            self.path.value = origin.name if self.state.is_example else files.shown_path(origin, self.state.folder)
         else:
             self.path.value = "" if origin is None else self._frame_name or "(a DataFrame)"
         show(self.remove, origin is not None)
@@ -116,9 +108,7 @@ class Source(w.Box):
             menu.tooltip = ROLES.get(menu.value.partition(".")[0], "It can still be a covariate.")
         # Until the columns are known to describe arms, the rows might be people's.
         table = Table("head", "The first rows", found.head.rename_axis("Row"))
-        write(
-            self.head, markup.blocks([table], downloads=False) if found.measures and len(found.head) else ""
-        )
+        write(self.head, markup.blocks([table], downloads=False) if found.measures and len(found.head) else "")
         if found.columns and (not found.measures or "under Columns" in problems):
             self.mapping.toggle.value = True
 

@@ -110,9 +110,7 @@ class WorkbenchState(Jobs):
         A value that is not valid is kept, and listed among the `problems`.
         """
         known = GROUPS[table].model_fields
-        refuse(
-            f"'{name}' is not an option. {suggestion(name, known)}" for name in changes if name not in known
-        )
+        refuse(f"'{name}' is not an option. {suggestion(name, known)}" for name in changes if name not in known)
         with self.lock:
             self._adopt(with_changes(self.tables, table, changes))
 

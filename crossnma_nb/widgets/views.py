@@ -77,18 +77,14 @@ def effects(fit: Fit, choice: Choice) -> Iterator[Block]:
     yield Table("effects", caption, table, [*columns, Column("p_better", "Probability better", percent)])
     if fit.parameter_draws:
         caption = "The other parameters, on the link scale."
-        yield Table(
-            "parameters", caption, fit.parameters(), [Column("parameter", "Parameter"), Interval(MEDIAN)]
-        )
+        yield Table("parameters", caption, fit.parameters(), [Column("parameter", "Parameter"), Interval(MEDIAN)])
 
 
 def league(fit: Fit, choice: Choice) -> Iterator[Block]:
     keywords = choice.of("scale", "baseline")
     name, where = _on_scale(fit, choice)
     caption = f"{name}s of the row's treatment against the column's{where}; best ranked first."
-    yield Figure(
-        "league", caption, fit.plot.league(**keywords, pages=True), "A league table, coloured by effect"
-    )
+    yield Figure("league", caption, fit.plot.league(**keywords, pages=True), "A league table, coloured by effect")
     table = fit.comparisons(**keywords).assign(measure=name + where)
     yield Table("league", "Every comparison, as numbers.", table, supplement=True)
 
@@ -107,9 +103,7 @@ def ranks(fit: Fit, choice: Choice) -> Iterator[Block]:
     table["interval"] = [f"{m} ({a} to {b})" for m, a, b in table[["median", "lower", "upper"]].to_numpy()]
     note = "A rank says nothing of how large a difference is. Read it with the effects and their intervals."
     yield Table("ranks", f"Ranks{where}; 1 is best.", table, columns, note)
-    yield Figure(
-        "rankogram", f"The probability of each rank{where}.", fit.plot.rankogram(**choice.of()), "Rankogram"
-    )
+    yield Figure("rankogram", f"The probability of each rank{where}.", fit.plot.rankogram(**choice.of()), "Rankogram")
 
 
 def _baseline_note(fit: Fit, choice: Choice) -> str:
@@ -121,9 +115,7 @@ def _baseline_note(fit: Fit, choice: Choice) -> str:
 
 def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
     if not (fit.has_baseline or choice.baseline):
-        yield Callout(
-            "Absolute effects need a baseline", "Give one under Model, in Baseline for absolute effects."
-        )
+        yield Callout("Absolute effects need a baseline", "Give one under Model, in Baseline for absolute effects.")
         return
     keywords, kind = choice.of("baseline"), fit.absolute_kind(choice.baseline)
     time = fit.spec.baseline.time
@@ -139,10 +131,7 @@ def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
             fit.nnt(**choice.of("baseline", "versus")).assign(
                 versus=choice.versus or fit.reference, measure=f"NNT{_where(fit, choice, True)}"
             ),
-            [
-                TREATMENT,
-                *(Column(name, header, lambda value: number(value, 1)) for name, header in names.items()),
-            ],
+            [TREATMENT, *(Column(name, header, lambda value: number(value, 1)) for name, header in names.items())],
             "A negative number is for one more person to be harmed. Where the 95% limits differ in sign, the "
             "interval passes through infinity.",
         )
@@ -171,16 +160,9 @@ def diagnostics(fit: Fit, choice: Choice) -> Iterator[Block]:
         Column("mcse", "Monte Carlo error"),
     ]
     yield Table("diagnostics", "Convergence of each parameter, on the link scale.", table, columns)
-    headers = {
-        "residual_deviance": "Residual deviance",
-        "data_points": "Data points",
-        "pD": "pD",
-        "DIC": "DIC",
-    }
+    headers = {"residual_deviance": "Residual deviance", "data_points": "Data points", "pD": "pD", "DIC": "DIC"}
     note = "A model that fits has a residual deviance close to the number of data points."
-    yield Table(
-        "fit", "Model fit.", pd.DataFrame([fit.deviance()]), [Column(*pair) for pair in headers.items()], note
-    )
+    yield Table("fit", "Model fit.", pd.DataFrame([fit.deviance()]), [Column(*pair) for pair in headers.items()], note)
 
 
 _COVARIATES = ("at", "population", "baseline")
@@ -191,10 +173,7 @@ VIEWS = {
     "absolute": View("Absolute effects", absolute, ("versus", *_COVARIATES)),
     "populations": View("Populations", lambda fit, _: population_results(fit), (), lambda fit: fit.copula),
     "survival": View(
-        "Survival",
-        lambda fit, choice: survival_results(fit, choice.versus),
-        ("versus",),
-        lambda fit: fit.knots,
+        "Survival", lambda fit, choice: survival_results(fit, choice.versus), ("versus",), lambda fit: fit.knots
     ),
     "regression": View("Regression", regression, ("covariate",), lambda fit: fit.settings.covariates),
     "diagnostics": View("Diagnostics", diagnostics, ("parameter",)),

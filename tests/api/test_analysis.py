@@ -1,6 +1,7 @@
 """One analysis as a file and as objects, and fits on disk."""
 
 import errno
+import json
 import os
 import zipfile
 from pathlib import Path
@@ -16,9 +17,9 @@ MODEL = {"measure": "OR", "better": "lower"}
 @pytest.mark.parametrize("name", cn.EXAMPLES)
 def test_an_analysis_survives_its_file(name, tmp_path):
     analysis = cn.example(name).with_options(priors={"effect": cn.Normal(0, 7)}, checks={"run": []})
-    assert cn.Analysis.from_toml(analysis.save(tmp_path / "deep" / "analysis.toml")).to_dict(
+    assert cn.Analysis.from_toml(analysis.save(tmp_path / "deep" / "analysis.toml")).to_dict("/") == analysis.to_dict(
         "/"
-    ) == analysis.to_dict("/")
+    )
     assert analysis.to_dict()["priors"]["effect"] == "normal(0, 7)"
 
 
@@ -80,21 +81,22 @@ def test_a_failed_write_leaves_the_earlier_fit_whole(example_fit, tmp_path, monk
     assert cn.load_fit(path).reference == "A"
 
 
-def test_a_fit_saved_in_format_1_opens_whole(tmp_path):
-    """The file must never be regenerated: it stands for the fits that users have kept."""
-    import json
+def assert_holds(found, expected):
+    """Later versions may add keys."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-3, abs=1e-9) if isinstance(expected, float) else expected)
 
+
+@pytest.mark.parametrize("name", ["format_1", "format_1_survival"])
+def test_a_fit_saved_in_format_1_opens_whole(name, tmp_path):
+    """The files must never be regenerated: they stand for the fits that users have kept."""
     folder = Path(__file__).parent / "saved"
-    fit, expected = (
-        cn.load_fit(folder / "format_1.crossnma"),
-        json.loads((folder / "format_1.json").read_text()),
-    )
-    found = fit.results()
-    for key in ("effects", "parameters", "absolute"):
-        assert pd.DataFrame(found[key]).to_numpy() == pytest.approx(
-            pd.DataFrame(expected[key]).to_numpy(), rel=1e-3
-        )
-    for key in ("sucra", "fit", "bias_probability"):
-        assert found[key] == pytest.approx(expected[key])
-    assert (found["node_splits"], found["notes"]) == (expected["node_splits"], expected["notes"])
-    assert "Dovatinib" in fit.report(tmp_path / "report.html", checks=list(fit.checks)).read_text()
+    fit = cn.load_fit(folder / f"{name}.crossnma")
+    assert_holds(fit.results(), json.loads((folder / f"{name}.json").read_text()))
+    assert fit.treatments[-1] in fit.report(tmp_path / "report.html", checks=list(fit.checks)).read_text()

@@ -34,9 +34,7 @@ def test_a_mistaken_argument_gets_a_message(example_fit, call, words):
 
 
 def test_extrapolation_is_noted_and_impossible_shares_are_refused():
-    arms = pd.concat(
-        [ARMS.assign(study=ARMS["study"] + 2 * k, age=40 + 10 * k, sex="fm"[k % 2]) for k in range(3)]
-    )
+    arms = pd.concat([ARMS.assign(study=ARMS["study"] + 2 * k, age=40 + 10 * k, sex="fm"[k % 2]) for k in range(3)])
     regression = {"covariates": ["age", "sex"], "interaction": "common"}
     fit = fit_of(arms, regression=regression | {"at": {"age": 400}})
     assert any("age = 400" in note and "extrapolation" in note for note in fit.notes)

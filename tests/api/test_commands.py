@@ -25,9 +25,7 @@ def test_from_a_data_file_to_results(tmp_path):
     shutil.copy(cn.example("smoking").data.aggregate, tmp_path / "trials.csv")
     assert run("init", "trials.csv", folder=tmp_path).returncode == 0
     unanswered = run("check", "analysis.toml", folder=tmp_path)
-    assert (
-        unanswered.returncode == 2 and "better" in unanswered.stderr and "Traceback" not in unanswered.stderr
-    )
+    assert unanswered.returncode == 2 and "better" in unanswered.stderr and "Traceback" not in unanswered.stderr
     assert "exists already" in run("init", "trials.csv", folder=tmp_path).stderr
 
     path = tmp_path / "analysis.toml"
@@ -49,8 +47,7 @@ def test_a_fit_that_did_not_converge_is_written_with_status_3(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"),
-    [("cli", "numpy pandas pydantic"), ("analysis", "pyjags arviz matplotlib scipy.stats")],
+    ("module", "heavy"), [("cli", "numpy pandas pydantic"), ("analysis", "pyjags arviz matplotlib scipy.stats")]
 )
 def test_help_and_check_do_not_import_what_they_do_not_need(module, heavy):
     code = f"import sys, crossnma_nb.{module}; print(*sys.modules)"
@@ -61,9 +58,7 @@ def test_help_and_check_do_not_import_what_they_do_not_need(module, heavy):
 @pytest.mark.validation
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_loses_nothing(tmp_path, stop):
-    cn.example("cattle").with_options(sampling={"min_ess": 10**7, "max_draws": 5 * 10**6}).save(
-        tmp_path / "long.toml"
-    )
+    cn.example("cattle").with_options(sampling={"min_ess": 10**7, "max_draws": 5 * 10**6}).save(tmp_path / "long.toml")
     earlier = tmp_path / "results.json"
     earlier.write_text("earlier")
     command = [PROGRAM, "fit", "long.toml", "--out", "."]
@@ -74,11 +69,7 @@ def test_a_stopped_run_leaves_no_process_and_loses_nothing(tmp_path, stop):
     children = process.children(recursive=True)
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches the whole group
     message = process.communicate(timeout=60)[1]
-    assert not [
-        child
-        for child in psutil.wait_procs(children, timeout=10)[1]
-        if child.status() != psutil.STATUS_ZOMBIE
-    ]
+    assert not [child for child in psutil.wait_procs(children, timeout=10)[1] if child.status() != psutil.STATUS_ZOMBIE]
     assert earlier.read_text() == "earlier"
     if stop == signal.SIGINT:
         assert process.returncode == 130 and "Interrupted" in message and "Traceback" not in message

@@ -27,10 +27,7 @@ def contrasts(*rows):
     arms = []
     for number, (treatment, versus, diff, se, *more) in enumerate(rows, 1):
         shared = {"study": f"S{number}", **(more[0] if more else {})}
-        arms += [
-            shared | {"treatment": versus},
-            shared | {"treatment": treatment, "diff": diff, "se_diff": se},
-        ]
+        arms += [shared | {"treatment": versus}, shared | {"treatment": treatment, "diff": diff, "se_diff": se}]
     return pd.DataFrame(arms)
 
 

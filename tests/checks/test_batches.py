@@ -64,18 +64,13 @@ def test_refits_that_do_not_converge_say_so_and_raise_no_verdict():
 def test_cancelling_keeps_the_fit_usable():
     fit, cancel = fitted(trials(SMALL)), Event()
     with pytest.raises(cn.Cancelled):
-        fit.run_checks(
-            progress=lambda now: now.fraction and cancel.set(), cancel=cancel, executor=cn.InProcess()
-        )
+        fit.run_checks(progress=lambda now: now.fraction and cancel.set(), cancel=cancel, executor=cn.InProcess())
     assert not fit.checks
     assert checked(fit, "node_split").assessable
 
 
 def assert_same_on(executor):
-    names, (here, there) = (
-        ["node_split", "leave_one_out"],
-        (fitted(trials(SMALL), "random") for _ in range(2)),
-    )
+    names, (here, there) = (["node_split", "leave_one_out"], (fitted(trials(SMALL), "random") for _ in range(2)))
     there.run_checks(names, executor=executor)
     for name, check in checked(here, *names).items():
         pd.testing.assert_frame_equal(check.table, there.checks[name].table, check_exact=True)
@@ -89,21 +84,14 @@ def test_worker_processes_give_the_same_results():
 @pytest.mark.validation
 def test_a_dask_cluster_gives_the_same_results():
     distributed = pytest.importorskip("distributed")
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "dashboard_address": "127.0.0.1:0",
-        "host": "127.0.0.1",
-    }
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         assert_same_on(client.get_executor())
 
 
 def test_a_reopened_fit_keeps_its_checks_and_waits_for_its_participants(tmp_path):
     people = trials(SMALL)[["study", "treatment"]].loc[lambda arms: arms.index.repeat(30)]
-    people.assign(outcome=np.random.default_rng(1).normal(size=240)).to_csv(
-        tmp_path / "people.csv", index=False
-    )
+    people.assign(outcome=np.random.default_rng(1).normal(size=240)).to_csv(tmp_path / "people.csv", index=False)
     fit = fitted(None, participants=tmp_path / "people.csv")
     before = checked(fit, "node_split")
     moved = (tmp_path / "people.csv").rename(tmp_path / "elsewhere.csv")

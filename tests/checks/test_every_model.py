@@ -41,25 +41,16 @@ def mixed_data(measure, has_nrs):
     level = people.pop("mean") / 2 - 0.5
     people = people.drop(columns=["se", "n"]).assign(age=rng.normal(40 + 3 * number.repeat(120), 5).round())
     times = rng.exponential(np.exp(-level))
-    outcomes = {
-        "MD": rng.normal(level),
-        "SMD": rng.normal(level),
-        "IRR": rng.poisson(np.exp(level)),
-        "HR": times < 1,
-    }
+    outcomes = {"MD": rng.normal(level), "SMD": rng.normal(level), "IRR": rng.poisson(np.exp(level)), "HR": times < 1}
     people["outcome"] = outcomes.get(measure, rng.binomial(1, expit(level))) * 1
     people = people.assign(**{"IRR": {"exposure": 1.0}, "HR": {"time": times.clip(max=1)}}.get(measure, {}))
     totals = (
-        {"mean": ("outcome", "mean"), "sd": ("outcome", "std")}
-        if "MD" in measure
-        else {"events": ("outcome", "sum")}
+        {"mean": ("outcome", "mean"), "sd": ("outcome", "std")} if "MD" in measure else {"events": ("outcome", "sum")}
     )
     totals |= {"IRR": {"exposure": ("exposure", "sum")}, "HR": {"time": ("time", "max")}}.get(measure, {})
     has_rows = people["study"].isin(["S1", "S2"])
     groups = people[~has_rows].groupby(["study", "treatment", "design", "rob"], as_index=False)
-    return groups.agg(n=("age", "size"), age=("age", "mean"), age_sd=("age", "std"), **totals), people[
-        has_rows
-    ]
+    return groups.agg(n=("age", "size"), age=("age", "mean"), age_sd=("age", "std"), **totals), people[has_rows]
 
 
 def assert_complete(fit, folder):
@@ -77,8 +68,7 @@ def assert_complete(fit, folder):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [name if name == "rct_only" else pytest.param(name, marks=pytest.mark.validation) for name in MODELS],
+    "name", [name if name == "rct_only" else pytest.param(name, marks=pytest.mark.validation) for name in MODELS]
 )
 def test_every_model(name, tmp_path):
     measure, tables = MODELS[name]
@@ -87,9 +77,7 @@ def test_every_model(name, tmp_path):
     found = assert_complete(fitted(arms, "random", participants=people, measure=measure, **options), tmp_path)
     expected = set() if "bias" in tables else {"nrs_weight"}
     expected |= {"model_fit"} if name == "adjust2" else set()
-    expected |= (
-        set() if tables.get("regression", {}).get("integrate") else {"integration_points", "mean_covariates"}
-    )
+    expected |= set() if tables.get("regression", {}).get("integrate") else {"integration_points", "mean_covariates"}
     expected |= set() if measure == "HR" else {"proportional_hazards"}
     assert {name for name, check in found.items() if not check.assessable} - {"back_calculation"} == expected
     assert all(check.converged for check in found.values())

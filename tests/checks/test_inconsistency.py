@@ -36,9 +36,7 @@ def test_a_triangle_splits_into_its_side_and_the_sum_of_the_others(triangle):
 def test_back_calculation_recovers_the_indirect_estimate(triangle):
     row = checked(triangle, "back_calculation").table.set_index(["treatment", "versus"]).loc["C", "A"]
     assert row["indirect"] == pytest.approx(-0.4, abs=0.07)
-    assert row["indirect_upper"] - row["indirect_lower"] == pytest.approx(
-        3.92 * np.hypot(0.1, 0.15), rel=0.15
-    )
+    assert row["indirect_upper"] - row["indirect_lower"] == pytest.approx(3.92 * np.hypot(0.1, 0.15), rel=0.15)
 
 
 def test_back_calculation_needs_a_network_estimate_more_precise_than_the_direct_one():

@@ -57,9 +57,7 @@ def test_losing_the_reference_leaves_the_other_comparisons():
 
 def test_a_model_defined_against_a_lost_reference_is_not_refitted():
     arms = trials(["AB", "BC", "BC", "BC"]).assign(age=np.repeat([1, 2, 3, 5], 2))
-    check = checked(
-        fitted(arms, regression={"covariates": ["age"], "interaction": "common"}), "leave_one_out"
-    )
+    check = checked(fitted(arms, regression={"covariates": ["age"], "interaction": "common"}), "leave_one_out")
     assert len(check.table) == 4
     assert "without S1 could not be made. No study left has A" in check.notes[0]
 
@@ -72,9 +70,7 @@ def test_a_limit_keeps_the_most_influential_studies():
 
 def test_a_narrower_prior_narrows_a_sparse_network():
     arms = contrasts(("B", "A", -1.0, 0.1), ("B", "A", -1.1, 0.1))
-    check = checked(
-        fitted(arms, "random", priors={"heterogeneity": "uniform(0, 10)"}), "heterogeneity_priors"
-    )
+    check = checked(fitted(arms, "random", priors={"heterogeneity": "uniform(0, 10)"}), "heterogeneity_priors")
     assert check.table["tau_upper"].iloc[1:].is_monotonic_increasing
     assert check.table.loc[1, "changes"] == "B vs A now excludes no effect"
 
@@ -102,9 +98,7 @@ def test_designs_and_weights_agree_with_pooling_by_hand(method):
         list((-0.1 - 0.8 * curve["weight"]) / (1 + curve["weight"])), abs=0.04
     )
     # (0.1 + 0.8 w) / (1 + w) = 1.96 * 0.2 / sqrt(1 + w) at w = 0.466
-    assert list(weights.details["tips"].query("treatment == 'B'")["weight"]) == pytest.approx(
-        [0.466], abs=0.1
-    )
+    assert list(weights.details["tips"].query("treatment == 'B'")["weight"]) == pytest.approx([0.466], abs=0.1)
     assert "no estimate for C" in weights.sentence
 
 
@@ -144,9 +138,7 @@ def test_a_head_to_head_conclusion_that_changes_is_reported():
     low, high = {"rob": "low"}, {"rob": "high"}
     arms = contrasts(("B", "A", -1, 0.07, low), ("C", "A", -0.95, 0.07, low), ("C", "B", 0.25, 0.07, high))
     found = checked(fitted(arms), "without_high_risk", "leave_one_out")
-    assert all(
-        check.concern and "C vs B now includes no effect" in check.sentence for check in found.values()
-    )
+    assert all(check.concern and "C vs B now includes no effect" in check.sentence for check in found.values())
 
 
 def test_a_narrowly_clear_effect_that_vanishes_is_a_concern():

@@ -43,13 +43,9 @@ def test_under_random_effects_p_agrees_with_quadrature():
     arms = contrasts(*(("B", "A", *row) for row in zip(y, se, strict=True)))
     fit = fitted(arms, "random", priors={"heterogeneity": "halfnormal(0.5)"})
     tau, mean = np.meshgrid(np.linspace(0.001, 3, 600), np.linspace(-3, 3, 900))
-    density = norm.pdf(tau, 0, 0.5) * np.prod(
-        [norm.pdf(y[i], mean, np.hypot(se[i], tau)) for i in range(5)], axis=0
-    )
+    density = norm.pdf(tau, 0, 0.5) * np.prod([norm.pdf(y[i], mean, np.hypot(se[i], tau)) for i in range(5)], axis=0)
     tail = np.average(norm.sf(y[5], mean, np.hypot(se[5], tau)), weights=density)
-    assert checked(fit, "outliers").table.set_index("study").loc["S6", "p"] == pytest.approx(
-        2 * tail, rel=0.05
-    )
+    assert checked(fit, "outliers").table.set_index("study").loc["S6", "p"] == pytest.approx(2 * tail, rel=0.05)
 
 
 def test_a_covariate_that_explains_a_study_clears_it():
@@ -103,9 +99,7 @@ def test_contributions_agree_with_listing_every_path():
 def test_contributions_with_multi_arm_trials_sum_to_one_whatever_the_names():
     arms, renamed = trials(), dict(zip("ABCD", "WZYX", strict=True))
     one = checked(fitted(arms), "contributions").details["studies"]
-    other = checked(fitted(arms.replace({"treatment": renamed}), reference="W"), "contributions").details[
-        "studies"
-    ]
+    other = checked(fitted(arms.replace({"treatment": renamed}), reference="W"), "contributions").details["studies"]
     assert list(one.sum(axis=1)) == pytest.approx([1] * 6)
     pd.testing.assert_series_equal(one.loc["C vs B"], other.loc["Z vs Y"], check_names=False)
 

@@ -42,9 +42,7 @@ class Files:
 
     def data(self, aggregate=None, participants=None, **options):
         given = {"aggregate": aggregate, "participants": participants}
-        paths = {
-            kind: self.write(text) if isinstance(text, str | bytes) else text for kind, text in given.items()
-        }
+        paths = {kind: self.write(text) if isinstance(text, str | bytes) else text for kind, text in given.items()}
         return Data(**paths, **options)
 
     def read(self, aggregate=None, measure="OR", covariates=(), **options):

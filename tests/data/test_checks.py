@@ -61,11 +61,7 @@ def test_accepted_inputs(name, studies, arms, words):
         (BINARY, "MD", "they allow the measures OR, RR, HR"),
         ("study,trt,cases,deaths,n\nS,A,3,1,9\nS,B,4,2,9", "OR", "'cases', 'deaths' could each be"),
         ("study,trt,r,n,n\nS,A,3,8,9\nS,B,4,8,9", "OR", "could each be `n`"),
-        (
-            "study,trt,r,n,outcome\nS,A,3,9,x\nS,B,4,9,x\nS,A,1,9,y\nS,B,2,9,y",
-            "OR",
-            "more than one 'outcome'",
-        ),
+        ("study,trt,r,n,outcome\nS,A,3,9,x\nS,B,4,9,x\nS,A,1,9,y\nS,B,2,9,y", "OR", "more than one 'outcome'"),
         (BINARY + BINARY.replace(",1", ",2"), "OR", "several outcomes or visits"),
         ("study,trt,r,n,time\nS,A,3,9,2\nS,B,4,9,2\nT,A,1,9,\nT,B,2,9,", "HR", "study T: A has no follow-up"),
         ("study,trt,r,exposure\nS,A,3,0\nS,B,4,9", "IRR", "exposure = 0"),
@@ -87,11 +83,7 @@ def test_accepted_inputs(name, studies, arms, words):
         ("study,t1,t2,HR,se\nS,A,B,0.5,0.1", "HR", "those of the ratios or of their logs"),
         ("study,t1,t2,TE,lower,upper\nS,A,B,0.5,0.25,1", "HR", "ratios or their logs"),
         ("study,trt,r,n,design\nS,A,1,9,rct\nS,B,2,9,nrs", "OR", "'design' differs within the study"),
-        (
-            "study,trt,r,n,design\nS,A,1,9,rct\nS,B,2,9,\nT,A,1,9,\nT,B,2,9,",
-            "OR",
-            "T: its design is not given",
-        ),
+        ("study,trt,r,n,design\nS,A,1,9,rct\nS,B,2,9,\nT,A,1,9,\nT,B,2,9,", "OR", "T: its design is not given"),
         ("study,trt,r,n,rob\nS,A,1,9,0\nS,B,2,9,0", "OR", "'rob' is '0'"),
         ("study,t1,t2,TE,seTE,favoured\nS,A,B,-1,1,1", "MD", "the favoured treatment's name"),
         ("study,trt,r,n\nS,A,0,9\nS,B,0,9", "OR", "No study is left"),
@@ -104,9 +96,7 @@ def test_refusals(files, text, measure, words):
 def test_every_problem_is_named_at_once(files):
     message = files.refusal(BINARY + "S3,X,64,40\nS3,Y,many,40\n", covariates=["age"], exclude=["S9"])
     assert message.startswith("5 problems")
-    assert all(
-        words in message for words in ("64 events", "'many'", "disconnected", "'age'", "no study 'S9'")
-    )
+    assert all(words in message for words in ("64 events", "'many'", "disconnected", "'age'", "no study 'S9'"))
 
 
 def test_a_flood_is_cut_short(files):
@@ -122,9 +112,7 @@ def test_excluded_studies_need_not_be_readable(files):
 
 def test_rename_merge_and_exclude_treatments(files):
     text = BINARY + "S2,NA,9,50\nS2,Delta,1,1"
-    network = files.read(
-        text, rename={"alpha": "Drug", "Beta": "Drug", "NA": "Niacin"}, exclude_treatments="Delta"
-    )
+    network = files.read(text, rename={"alpha": "Drug", "Beta": "Drug", "NA": "Niacin"}, exclude_treatments="Delta")
     assert network.treatments == ("Drug", "Niacin", "Placebo")
     assert "'Alpha' as 'Drug'" in notes(network) and "request: Delta" in notes(network)
     assert "Did you mean 'Alpha'" in files.refusal(BINARY, rename={"Alpa": "X"})
@@ -176,9 +164,7 @@ def test_ratio_or_log_is_asked(files):
 )
 def test_ratios_with_intervals(files, text):
     arms = files.read(text, "HR").arms
-    np.testing.assert_allclose(
-        arms.loc[1, ["diff", "se_diff"]].astype(float), [-0.693147, 0.353653], atol=1e-6
-    )
+    np.testing.assert_allclose(arms.loc[1, ["diff", "se_diff"]].astype(float), [-0.693147, 0.353653], atol=1e-6)
     unlabelled = files.read(text.replace(" 95% CI", ""), "HR", confidence=0.9)
     assert unlabelled.arms.se_diff[1] == pytest.approx(np.log(2) / 1.644854)
 
@@ -222,10 +208,7 @@ def test_traits_in_the_usual_words(files):
         "study,trt,r,n,Study design,Risk of bias,bias.group\nS,A,1,9,Randomised,Some concerns,1\nS,B,2,9,,,\n"
         "T,A,1,9,non-randomized,L,0\nT,B,3,9,Observational,Serious,0"
     ).studies
-    assert studies[["design", "rob", "bias_group"]].to_numpy().tolist() == [
-        ["rct", "unclear", 1],
-        ["nrs", "high", 0],
-    ]
+    assert studies[["design", "rob", "bias_group"]].to_numpy().tolist() == [["rct", "unclear", 1], ["nrs", "high", 0]]
 
 
 def test_the_favoured_arm_may_be_named(files):

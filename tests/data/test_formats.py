@@ -54,9 +54,7 @@ WRITERS = {
     "sav": lambda path: pyreadstat.write_sav(TABLE, path),
     "xpt": lambda path: pyreadstat.write_xport(TABLE, path, file_format_version=8),
     "rds": lambda path: rdata.write_rds(path, TABLE.astype({"study": object, "treatment": object})),
-    "RData": lambda path: rdata.write_rda(
-        path, {"x": TABLE.astype({"study": object, "treatment": object}), "k": 1}
-    ),
+    "RData": lambda path: rdata.write_rda(path, {"x": TABLE.astype({"study": object, "treatment": object}), "k": 1}),
 }
 
 
@@ -146,18 +144,14 @@ def test_long_files_are_read_as_short_ones_are(files, people, style):
 
 
 def test_a_column_of_identifiers_changes_nothing(files, people):
-    named = (
-        people.assign(id=[f"P{row}" for row in people.index])[["id", *people]].to_csv(index=False) + ",,,\n"
-    )
+    named = people.assign(id=[f"P{row}" for row in people.index])[["id", *people]].to_csv(index=False) + ",,,\n"
     assert_same(files.read(participants=named, measure="MD"), files.read(participants=people, measure="MD"))
     assert preview(files.data(participants=named), "participants").covariates == ()
 
 
 def test_trouble_late_in_a_long_file(files, people):
     text = "Title\n" + people.to_csv(index=False)
-    assert "row 5003, study 01: 'outcome' is 'lots'" in files.refusal(
-        participants=text + "01,A,lots\n", measure="MD"
-    )
+    assert "row 5003, study 01: 'outcome' is 'lots'" in files.refusal(participants=text + "01,A,lots\n", measure="MD")
     assert "row 5003 has more cells" in files.refusal(participants=text + "01,A,1,5\n", measure="MD")
     assert files.read(participants=text + "\n01,A,−77\n", measure="MD").participants.outcome.min() == -77
 

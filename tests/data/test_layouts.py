@@ -35,20 +35,13 @@ def test_arm_layouts(cattle, name, layout):
     network = read_network(Data(aggregate=INPUTS / name, rename=rename), "OR")
     assert network.sources[0].layout == f"one row per {layout}"
     pd.testing.assert_frame_equal(network.arms.drop(columns="study"), cattle.arms.drop(columns="study"))
-    assert [study.removeprefix("Trial").strip() for study in network.studies.index] == list(
-        cattle.studies.index
-    )
+    assert [study.removeprefix("Trial").strip() for study in network.studies.index] == list(cattle.studies.index)
 
 
-@pytest.mark.parametrize(
-    ("name", "rounding"), [("hu_contrasts.tsv", 0.0051), ("netmeta_pairwise.csv", 0.001)]
-)
+@pytest.mark.parametrize(("name", "rounding"), [("hu_contrasts.tsv", 0.0051), ("netmeta_pairwise.csv", 0.001)])
 def test_contrast_layouts_hold_the_arms_log_odds_ratios(cattle, name, rounding):
     network, arms = read_network(Data(aggregate=INPUTS / name), "OR"), cattle.arms
-    log_odds, variance = (
-        np.log(arms.events / (arms.n - arms.events)),
-        1 / arms.events + 1 / (arms.n - arms.events),
-    )
+    log_odds, variance = (np.log(arms.events / (arms.n - arms.events)), 1 / arms.events + 1 / (arms.n - arms.events))
     others = arms.study.duplicated()
     diff = log_odds - log_odds.groupby(arms.study).transform("first")
     se = np.sqrt(variance + variance.groupby(arms.study).transform("first"))
@@ -128,17 +121,7 @@ def random_arms(seed):
         age = float(random.integers(20, 70))
         for name in ["None", *others]:
             level, variance = random.normal(), random.uniform(0.05, 0.5)
-            rows.append(
-                (
-                    f"Study {study}",
-                    name,
-                    random.integers(1, 40),
-                    random.integers(40, 90),
-                    age,
-                    level,
-                    variance,
-                )
-            )
+            rows.append((f"Study {study}", name, random.integers(1, 40), random.integers(40, 90), age, level, variance))
     table = pd.DataFrame(rows, columns=["study", "treatment", "events", "n", "age", "level", "variance"])
     return table, table.sample(frac=1, random_state=random)
 
@@ -150,9 +133,7 @@ def as_wide(arms, roles):
 
 
 def pairs_of(arms):
-    return [
-        pair for _, study in arms.groupby("study", sort=False) for pair in combinations(study.itertuples(), 2)
-    ]
+    return [pair for _, study in arms.groupby("study", sort=False) for pair in combinations(study.itertuples(), 2)]
 
 
 @quickly
@@ -160,10 +141,7 @@ def pairs_of(arms):
 def test_layout_and_order_never_change_arms(seed):
     arms, shuffled = random_arms(seed)
     pairs = pd.DataFrame(
-        [
-            (a.study, a.age, a.treatment, a.events, a.n, b.treatment, b.events, b.n)
-            for a, b in pairs_of(shuffled)
-        ],
+        [(a.study, a.age, a.treatment, a.events, a.n, b.treatment, b.events, b.n) for a, b in pairs_of(shuffled)],
         columns=["id", "covar.age", "t1", "r1", "n1", "t2", "r2", "n2"],
     )
     expected = read_network(Data(aggregate=arms), "OR", ["age"])
@@ -176,10 +154,7 @@ def test_layout_and_order_never_change_arms(seed):
 @given(st.integers(0, 10**6))
 def test_layout_order_and_baseline_never_change_contrasts(seed):
     def long(arms):
-        first, later = (
-            arms.groupby("study")[["level", "variance"]].transform("first"),
-            arms.study.duplicated(),
-        )
+        first, later = (arms.groupby("study")[["level", "variance"]].transform("first"), arms.study.duplicated())
         se = np.sqrt(arms.variance + first.variance * later)
         return arms[["study", "treatment", "age"]].assign(diff=(arms.level - first.level).where(later), se=se)
 
@@ -193,9 +168,7 @@ def test_layout_order_and_baseline_never_change_contrasts(seed):
     )
     expected = read_network(Data(aggregate=long(arms)), "MD")
     levels = expected.arms.merge(arms, on=["study", "treatment"]).set_index("study").level
-    np.testing.assert_allclose(
-        expected.arms["diff"].fillna(0), levels - levels.groupby("study").transform("first")
-    )
+    np.testing.assert_allclose(expected.arms["diff"].fillna(0), levels - levels.groupby("study").transform("first"))
     for table in (long(shuffled), as_wide(long(shuffled), ["treatment", "diff", "se"]), pairs):
         assert_same(read_network(Data(aggregate=table), "MD"), expected, exact=False)
 
@@ -205,9 +178,7 @@ def test_layout_order_and_baseline_never_change_contrasts(seed):
 def test_labels_never_change_the_numbers(tmp_path_factory, seed, prefix):
     arms, shuffled = random_arms(seed)
     path = tmp_path_factory.mktemp("labels") / "arms.csv"
-    shuffled.assign(study=prefix + shuffled.study, treatment=prefix + shuffled.treatment).to_csv(
-        path, index=False
-    )
+    shuffled.assign(study=prefix + shuffled.study, treatment=prefix + shuffled.treatment).to_csv(path, index=False)
     found, expected = (read_network(Data(aggregate=origin), "OR").arms for origin in (path, arms))
     pd.testing.assert_frame_equal(found[["events", "n"]], expected[["events", "n"]])
     assert list(found.treatment) == [" ".join((prefix + name).split()) for name in expected.treatment]

@@ -62,9 +62,7 @@ def test_the_largest_network(tmp_path):
 def test_millions_of_participants(tmp_path, millions, mebibytes):
     random = np.random.default_rng(0)
     rows = star(50, 5).sample(100_000, replace=True, random_state=0)[["study", "treatment"]]
-    rows = rows.assign(
-        outcome=random.integers(2, size=len(rows)), **{x: random.normal(size=len(rows)) for x in "abc"}
-    )
+    rows = rows.assign(outcome=random.integers(2, size=len(rows)), **{x: random.normal(size=len(rows)) for x in "abc"})
     header, _, body = rows.round(4).to_csv(index=False).partition("\n")
     last = "".join(sorted(body.splitlines(keepends=True)))  # a file with equal halves is refused
     (path := tmp_path / "people.csv").write_text(f"{header}\n{body * (10 * millions - 1)}{last}")
@@ -80,9 +78,7 @@ def test_oversized_files_are_refused_before_they_are_held(tmp_path):
     block = b"0" * 2**20
     (packed := tmp_path / "packed.rds").write_bytes(gzip.compress(block) * 1025)
     with (
-        zipfile.ZipFile(
-            book := tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
-        ) as archive,
+        zipfile.ZipFile(book := tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("xl/sharedStrings.xml", "w") as part,
     ):
         for _ in range(1025):

@@ -37,8 +37,7 @@ def test_bundled_files_equal_the_simulation():
 
 
 @pytest.mark.parametrize(
-    ("name", "measure", "size"),
-    [("cattle", "OR", (26, 5)), ("smoking", "OR", (24, 4)), ("parkinsons", "MD", (7, 5))],
+    ("name", "measure", "size"), [("cattle", "OR", (26, 5)), ("smoking", "OR", (24, 4)), ("parkinsons", "MD", (7, 5))]
 )
 def test_published_examples_need_no_options(name, measure, size):
     network = read_network(Data(aggregate=EXAMPLES / f"{name}.csv"), measure)
@@ -49,9 +48,7 @@ def test_options_with_frames_compare_and_hide_rows(network):
     frame = pd.DataFrame({"name": ["Jane Roe"]})
     data = Data(participants=frame, exclude=["S"])
     assert data == Data(participants=frame.copy(), exclude="S") == pickle.loads(pickle.dumps(data))
-    assert data != data.replace(participants=frame.assign(name="x")) and data != data.replace(
-        participants="a.csv"
-    )
+    assert data != data.replace(participants=frame.assign(name="x")) and data != data.replace(participants="a.csv")
     assert "Jane" not in repr(data) + str(data) and "<DataFrame of 1 rows>" in repr(data)
     assert repr(network) == "<Network of 5 treatments and 14 studies, measure OR, 2,520 participant rows>"
     with pytest.raises(InputError, match=r"not a list\.$"):
@@ -67,16 +64,8 @@ def test_options_survive_toml_and_explain_themselves():
 def test_preview_of_each_kind():
     data = Data(aggregate=ARMS, participants=PEOPLE, exclude=["Aspen 2005"])
     arms, people = preview(data, "aggregate"), preview(data, "participants")
-    assert (arms.layout, arms.measures, arms.covariates) == (
-        "long",
-        ("OR", "RR", "HR"),
-        ("age", "sex", "year"),
-    )
-    assert (
-        arms.studies[0] == "Aspen 2005"
-        and arms.head.loc[2, "events"] == "89"
-        and set(arms.roles) <= set(ROLES)
-    )
+    assert (arms.layout, arms.measures, arms.covariates) == ("long", ("OR", "RR", "HR"), ("age", "sex", "year"))
+    assert arms.studies[0] == "Aspen 2005" and arms.head.loc[2, "events"] == "89" and set(arms.roles) <= set(ROLES)
     assert (people.rows, people.measures, len(people.treatments)) == (2520, ("OR", "RR"), 5)
     assert people.head.empty and not people.problems
     wide = preview(Data(aggregate=INPUTS / "hu_arms.tsv"), "aggregate")
@@ -92,10 +81,7 @@ def test_preview_reports_rather_than_raises(files, content, kind):
 def test_tables_against_the_files(network):
     arms, people = pd.read_csv(ARMS), pd.read_csv(PEOPLE)
     placebo = treatment_table(network).loc["Placebo"]
-    assert (
-        placebo.participants
-        == arms.n[arms.treatment == "Placebo"].sum() + (people.treatment == "Placebo").sum()
-    )
+    assert placebo.participants == arms.n[arms.treatment == "Placebo"].sum() + (people.treatment == "Placebo").sum()
     assert placebo.studies == 10
     row = comparison_table(network).set_index(["treatment", "versus"]).loc["Placebo", "Cedrafin"]
     assert row.to_dict() == {
@@ -128,10 +114,7 @@ def test_unknown_sizes_are_not_counted_as_zero():
 def test_starter_tells_the_files_apart_and_guesses_no_judgement():
     text = starter_analysis([PEOPLE, ARMS], EXAMPLES.parent)
     analysis = tomllib.loads(text)
-    assert analysis["data"] == {
-        "aggregate": f"examples/{ARMS.name}",
-        "participants": f"examples/{PEOPLE.name}",
-    }
+    assert analysis["data"] == {"aggregate": f"examples/{ARMS.name}", "participants": f"examples/{PEOPLE.name}"}
     assert analysis["model"] == {"measure": "OR", "effects": "random"} and analysis["bias"] == {}
     assert "TO DO: some studies are non-randomised" in text and "age, sex, year" in text
 

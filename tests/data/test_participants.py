@@ -23,16 +23,12 @@ def test_totals_and_rows_match_the_file(files, people):
     np.testing.assert_array_equal(own.favoured, groups.favoured.first())
     np.testing.assert_allclose(network.covariate_means.loc[own.index], groups[["age", "sex"]].mean())
     np.testing.assert_allclose(network.covariate_sds.loc[own.index], groups[["age", "sex"]].std())
-    rows = network.participants.join(network.participant_covariates).join(
-        own[["study", "treatment"]], on="arm"
-    )
+    rows = network.participants.join(network.participant_covariates).join(own[["study", "treatment"]], on="arm")
     names = ["study", "treatment", "outcome", "age", "sex"]
     assert sorted(rows[names].to_numpy().tolist()) == sorted(people[names].to_numpy().tolist())
     assert network.participants.arm.is_monotonic_increasing
     aspen = network.arms.index[network.arms.study == "Aspen 2005"]
-    assert (
-        list(network.covariate_sds.age[aspen]) == [9.7, 9.2] and network.covariate_sds.sex[aspen].isna().all()
-    )
+    assert list(network.covariate_sds.age[aspen]) == [9.7, 9.2] and network.covariate_sds.sex[aspen].isna().all()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -48,17 +44,13 @@ def test_survival_and_rates(files):
     totals = table.groupby(["study", "treatment"])[["status", "time"]].sum()
     np.testing.assert_allclose(network.arms[["events", "exposure"]], totals)
     assert network.arms.time.isna().all() and list(network.participants) == ["arm", "outcome", "time"]
-    rates = files.read(
-        participants="study,trt,count,exposure\nS,A,3,1.5\nS,A,2,1\nS,B,0,2\nS,B,0,1", measure="IRR"
-    )
+    rates = files.read(participants="study,trt,count,exposure\nS,A,3,1.5\nS,A,2,1\nS,B,0,2\nS,B,0,1", measure="IRR")
     assert rates.arms[["events", "exposure", "n"]].to_numpy().tolist() == [[5, 2.5, 2], [0, 3, 2]]
 
 
 def test_continuous_arms_always_have_a_standard_error(files):
     arms = files.read(participants="study,trt,y\nS,A,1\nS,A,3\nS,A,5\nS,B,7\nS,B,7", measure="SMD").arms
-    np.testing.assert_allclose(
-        arms[["mean", "sd", "se"]], [[3, 2, 2 / np.sqrt(3)], [7, 0, np.sqrt(8 / 3 / 2)]]
-    )
+    np.testing.assert_allclose(arms[["mean", "sd", "se"]], [[3, 2, 2 / np.sqrt(3)], [7, 0, np.sqrt(8 / 3 / 2)]])
 
 
 def test_missing_outcomes_are_left_out_not_read_as_zero(files):

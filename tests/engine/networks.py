@@ -11,11 +11,7 @@ def trials(studies, treatments, size, risk, tau=0.3, seed=1):
     rng = np.random.default_rng(seed)
     rows = []
     for study in range(studies):
-        arms = (
-            [0, study + 1]
-            if study + 1 < treatments
-            else rng.choice(treatments, 2 + (study % 5 == 0), replace=False)
-        )
+        arms = [0, study + 1] if study + 1 < treatments else rng.choice(treatments, 2 + (study % 5 == 0), replace=False)
         level = rng.normal(logit(risk), 0.3)
         for arm in arms:
             chance = expit(level + rng.normal(-0.2 * arm, tau / 2**0.5))

@@ -104,11 +104,7 @@ def test_tau_keeps_its_prior_where_the_data_say_nothing(prior):
 
 def test_mirror_image_explanations_of_bias_get_equal_weight():
     """With every risk unclear, "these three are biased" fits exactly as well as "the other six are"."""
-    rows = [
-        (f"S{j}", arm, -1.0 * (arm == "T1" and j < 3), 0.05, "unclear")
-        for j in range(9)
-        for arm in ("T0", "T1")
-    ]
+    rows = [(f"S{j}", arm, -1.0 * (arm == "T1" and j < 3), 0.05, "unclear") for j in range(9) for arm in ("T0", "T1")]
     arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se", "rob"])
     found = fit(arms, "MD", "common", bias={"method": "adjust1"})
     assert found.converged

@@ -24,22 +24,15 @@ def design_of(chosen):
 def test_an_arm_is_summarised_by_the_mean_and_variance_of_its_logit():
     for stack in stack_studies(design_of(analysis(trials(6, 3, size=40, risk=0.35)))):
         events, others = stack.rows.y, stack.rows.size - stack.rows.y
-        assert stack.sites.shift / stack.sites.precision == pytest.approx(
-            digamma(events) - digamma(others), abs=0.01
-        )
-        assert 1 / stack.sites.precision == pytest.approx(
-            polygamma(1, events) + polygamma(1, others), rel=0.02
-        )
+        assert stack.sites.shift / stack.sites.precision == pytest.approx(digamma(events) - digamma(others), abs=0.01)
+        assert 1 / stack.sites.precision == pytest.approx(polygamma(1, events) + polygamma(1, others), rel=0.02)
 
 
 def test_jags_draws_the_effects_in_one_block():
     chosen = analysis(trials(40, 4, size=100, risk=0.3))
     plan = make_plan(design_of(chosen), chosen.sampling)
     samplers = {name: nodes for name, *nodes in jags.compile_model(plan.program, plan.starts[0], 1).samplers}
-    assert {name: len(nodes) for name, nodes in samplers.items()} == {
-        "glm::Generic": 3,
-        "base::RealSlicer": 1,
-    }
+    assert {name: len(nodes) for name, nodes in samplers.items()} == {"glm::Generic": 3, "base::RealSlicer": 1}
 
 
 def test_numbers_that_jags_would_take_for_missing_are_refused():

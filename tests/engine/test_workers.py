@@ -57,9 +57,7 @@ def test_cancelling_one_fit_spares_another(in_process):
     cancel, sampling = Event(), Event()
     with ThreadPoolExecutor(2) as threads:
         endless = threads.submit(
-            analysis(ARMS, sampling=LONG).fit,
-            cancel=cancel,
-            progress=lambda step: step.draws and sampling.set(),
+            analysis(ARMS, sampling=LONG).fit, cancel=cancel, progress=lambda step: step.draws and sampling.set()
         )
         assert sampling.wait(120)
         other = threads.submit(analysis(ARMS).fit, progress=lambda _: cancel.set())

@@ -31,14 +31,7 @@ def mixed(tmp_path_factory):
 
 
 def leaks(archive):
-    secrets = [
-        b"87.65",
-        b"87.7 ",
-        np.float64(PLANTED).tobytes(),
-        b"Quillfeather",
-        b"CONFIDENTIAL",
-        b"private_folder",
-    ]
+    secrets = [b"87.65", b"87.7 ", np.float64(PLANTED).tobytes(), b"Quillfeather", b"CONFIDENTIAL", b"private_folder"]
     files = dict(unpacked(archive.read_bytes()))
     files["/report.pdf"] = text_of(files["/report.pdf"], "pdf").encode()
     # Among a drawing's coordinates or thousands of draws, any four digits will occur.
@@ -57,16 +50,10 @@ def test_by_default_no_participant_row_unused_column_or_folder_is_handed_on(mixe
         assert "jags/model.jags" in names and "jags/data.R" not in names
         assert "No participant row is in this archive" in archive.read("README.txt").decode()
         draws = pd.read_csv(archive.open("draws.csv"))
-        assert draws["effect[B]"].to_numpy() == pytest.approx(
-            mixed.reported_draws()["effect[B]"].ravel(), rel=1e-6
-        )
+        assert draws["effect[B]"].to_numpy() == pytest.approx(mixed.reported_draws()["effect[B]"].ravel(), rel=1e-6)
         if notebook:
-            cells = [
-                cell for cell in json.loads(archive.read("reproduce.ipynb"))["cells"] if "outputs" in cell
-            ]
-            assert all(cell["outputs"] for cell in cells) and "reproduced/report.html" in str(
-                cells[-1]["outputs"]
-            )
+            cells = [cell for cell in json.loads(archive.read("reproduce.ipynb"))["cells"] if "outputs" in cell]
+            assert all(cell["outputs"] for cell in cells) and "reproduced/report.html" in str(cells[-1]["outputs"])
     partly = cn.verify(path, **QUIET)
     assert partly.ok and not partly.reproduced and "Give trials.xlsx with --participants" in repr(partly)
     assert cn.verify(path, participants=mixed.analysis.data.participants, **QUIET).reproduced
@@ -126,8 +113,7 @@ def test_the_plain_model_gives_the_same_answer_in_stock_jags(mixed, example_fit,
     index = pd.read_csv(tmp_path / "CODAindex.txt", sep=" ", header=None, index_col=0)
     chains = np.array([np.loadtxt(file)[:, 1] for file in tmp_path.glob("CODAchain*.txt")])
     draws = {
-        node if "[" in node else f"{node}[1]": chains[:, first - 1 : last]
-        for node, (first, last) in index.iterrows()
+        node if "[" in node else f"{node}[1]": chains[:, first - 1 : last] for node, (first, last) in index.iterrows()
     }
     named = pd.read_csv(tmp_path / "nodes.csv", index_col="parameter")["node"].map(draws.get)
     assert_same_answer(fit, named.map(np.mean), named.map(bulk_ess))

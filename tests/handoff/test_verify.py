@@ -81,10 +81,7 @@ def test_after_rezipping_each_changed_missing_or_added_file_is_named(files, rezi
 
 def test_results_from_another_seed_agree(fit):
     for seed in (2, 3):
-        assert (
-            disagreements(fit.results(), fit.analysis.with_options(sampling={"seed": seed}).fit(**QUIET))[0]
-            == []
-        )
+        assert disagreements(fit.results(), fit.analysis.with_options(sampling={"seed": seed}).fit(**QUIET))[0] == []
 
 
 @pytest.mark.parametrize("key", ["mean", "median", "lower", "upper", "sd"])
@@ -122,13 +119,7 @@ def test_templates_checks_and_long_sampling_are_dropped():
         "model": {"measure": "OR", "better": "lower"},
         "report": {"templates": "mine"},
         "checks": {"run": ["leave_one_out"]},
-        "sampling": {
-            "chains": 32,
-            "min_ess": 10**9,
-            "max_draws": 5_000_000,
-            "likelihood": "exact",
-            "seed": 9,
-        },
+        "sampling": {"chains": 32, "min_ess": 10**9, "max_draws": 5_000_000, "likelihood": "exact", "seed": 9},
     }
     bounded = verification._bounded_analysis(tables)
     assert bounded.sampling == cn.Sampling(seed=9, **verification.MOST_SAMPLING)
@@ -136,9 +127,7 @@ def test_templates_checks_and_long_sampling_are_dropped():
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [("analysis.toml", b"data = 3"), ("results.json", b"[" * 100_000)],
-    ids=["toml", "json"],
+    ("name", "content"), [("analysis.toml", b"data = 3"), ("results.json", b"[" * 100_000)], ids=["toml", "json"]
 )
 def test_malformed_files_fail_without_a_traceback(files, forged, name, content):
     assert "not in the expected form" in repr(forged(files | {name: content}))

@@ -38,9 +38,7 @@ def people(measure, size=30, seed=0, noise=1.0):
         for treatment in study.arms:
             age, stage = rng.normal(mean_age, 7, size).round(), rng.choice(STAGES, size, p=mix)
             favoured = int(treatment in study.favours)
-            effect = EFFECTS[treatment] + noise * (
-                rng.normal(0, 0.2) - 0.6 * favoured * (study.rob == "high")
-            )
+            effect = EFFECTS[treatment] + noise * (rng.normal(0, 0.2) - 0.6 * favoured * (study.rob == "high"))
             eta = level + effect + (0.02 - 0.03 * (treatment != "A")) * (age - 50) + 0.3 * (stage == "late")
             columns = {"study": label, "treatment": treatment, "age": age, "stage": stage}
             columns |= dict(study.drop(["arms", "favours"])) | {"favoured": favoured}

@@ -69,9 +69,7 @@ class Plain:
     def read(self, evidence):
         people, arms = evidence.participants, evidence.arms
         people = people.assign(y=people["outcome"], size=people.get("exposure", 1.0), n=1, person=1)
-        people = people.assign(
-            **{f"stage={name}": people["stage"].eq(name) * 1.0 for name in ("late", "middle")}
-        )
+        people = people.assign(**{f"stage={name}": people["stage"].eq(name) * 1.0 for name in ("late", "middle")})
         if self.measure == "MD":
             arms = arms.assign(y=arms["mean"], size=arms["n"] / arms["sd"] ** 2, person=0)
         else:
@@ -86,9 +84,7 @@ class Plain:
         self.studies = rows.groupby("study").first()
         arms = rows.groupby(["study", "treatment"])["favoured"].first()
         if "baseline_risk" in self.regression.get("covariates", ()):  # an empty reference arm, as in TSD 3
-            arms = arms.reindex(
-                arms.index.union([(study, "A") for study in self.studies.index]), fill_value=0
-            )
+            arms = arms.reindex(arms.index.union([(study, "A") for study in self.studies.index]), fill_value=0)
         study = self.studies.index.get_indexer(arms.index.get_level_values(0))
         self.data = {
             **{"J": len(self.studies), "A": len(arms), "N": len(rows), "one": np.ones(len(rows))},
@@ -136,9 +132,7 @@ class Plain:
             if rows["person"].any():
                 self.data[f"x{c}"] = (rows["person"] * (rows[column] - rows["study"].map(means))).to_numpy()
                 labels = self.studies.index.where(self.studies["person"] == 1, "")
-                self.slopes(
-                    f"P{c}", "prognostic", column, options.get("prognostic", "independent"), labels, 1
-                )
+                self.slopes(f"P{c}", "prognostic", column, options.get("prognostic", "independent"), labels, 1)
                 if split:
                     self.slopes(f"W{c}", "within", column, within, "BC", 2)
                 terms["within"] += f" + (P{c}[s[arm[i]]] + {'W' if split else 'B'}{c}[t[arm[i]]]) * x{c}[i]"
@@ -152,9 +146,7 @@ class Plain:
         betas = [BETAS.get(f"{row.rob} {row.design}", (1, 1)) for row in studies.itertuples()]
         self.data |= {"beta": betas, "group": studies["bias_group"].to_numpy() + 1}
         self.data["z"] = ((studies["year"] - studies["year"].mean()) / studies["year"].std(ddof=0)).to_numpy()
-        probability = (
-            "<- ilogit(e0 + e1 * z[j])" if bias.get("covariate") else "~ dbeta(beta[j, 1], beta[j, 2])"
-        )
+        probability = "<- ilogit(e0 + e1 * z[j])" if bias.get("covariate") else "~ dbeta(beta[j, 1], beta[j, 2])"
         self.code.append(f"""
             g[1] <- 0\n h[1] <- 0
             for (k in 2:3) {{ g[k] ~ dnorm(0, 1)\n h[k] ~ dnorm(0, 4) }}

@@ -36,11 +36,7 @@ def from_prior(model, rng):
         truth |= {f"{kind}[age]": mean, f"{kind}_sd[age]": sd}
         truth |= {f"{kind}[age, {name}]": rng.normal(mean, sd) for name in "BC"}
     if model == "bias":
-        truth |= {
-            "bias": rng.normal(0, 0.6),
-            "bias_active": rng.normal(0, 0.6),
-            "bias_sd": rng.uniform(0, 0.5),
-        }
+        truth |= {"bias": rng.normal(0, 0.6), "bias_active": rng.normal(0, 0.6), "bias_sd": rng.uniform(0, 0.5)}
     return truth
 
 
@@ -86,9 +82,7 @@ def test_intervals_cover(model):
         truth = from_prior(model, rng)
         found = fit(simulate(truth, rng), priors=PRIORS, sampling=sampling | {"seed": seed}, **OPTIONS[model])
         assert found.converged
-        positions.append(
-            {name: np.mean(draws < truth[name]) for name, draws in found.reported_draws().items()}
-        )
+        positions.append({name: np.mean(draws < truth[name]) for name, draws in found.reported_draws().items()})
     for level in (0.95, 0.5):
         covered = (pd.DataFrame(positions) - 0.5).abs() < level / 2
         shares, overall = covered.mean(), covered.mean(axis=1)

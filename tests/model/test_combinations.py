@@ -41,9 +41,7 @@ def is_valid(measure, formats, effects, covariates, levels, prognostic, bias, **
         or (bias["method"] == "prior" and bias.get("nrs_covariates", True))
     ):
         return False
-    if levels == "integrated" and (
-        "age" not in covariates or (prognostic == "independent" and "a" in formats)
-    ):
+    if levels == "integrated" and ("age" not in covariates or (prognostic == "independent" and "a" in formats)):
         return False
     if levels == "integrated" and formats == "aaaaaaaa" and measure not in ("MD", "SMD"):
         return False  # without an informative prior on the slopes
@@ -71,11 +69,7 @@ def main_traits(choice):
 
 def options_of(choice):
     regression = {name: choice[name] for name in ("covariates", "interaction", "prognostic")}
-    regression |= {
-        "split": choice["levels"] == "split",
-        "integrate": choice["levels"] == "integrated",
-        "points": 8,
-    }
+    regression |= {"split": choice["levels"] == "split", "integrate": choice["levels"] == "integrated", "points": 8}
     return {
         "data": evidence(choice["measure"], choice["formats"], size=25),
         "model": {"effects": choice["effects"]},

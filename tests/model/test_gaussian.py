@@ -83,9 +83,7 @@ def test_turners_prior_is_on_the_variance():
     def log_prior(tau):  # Turner et al. 2015, Table IV
         return -(((np.log(tau**2) + 3.95) / 1.34) ** 2) / 2 - np.log(tau)
 
-    assert_effects(
-        found, ["B", "C", "tau"], *over_tau(evidence("MD").arms, "BC", np.arange(0.005, 3, 0.01), log_prior)
-    )
+    assert_effects(found, ["B", "C", "tau"], *over_tau(evidence("MD").arms, "BC", np.arange(0.005, 3, 0.01), log_prior))
 
 
 def test_deviance_of_contrasts_is_the_quadratic_form():
@@ -118,9 +116,7 @@ def posterior(precision, score, prior_sds=30.0):
 
 
 def fit_prior(arms, bias, **tables):
-    return fit(
-        arms, "MD", model={"effects": "common"}, bias={"method": "prior"} | bias, priors=VAGUE, **tables
-    )
+    return fit(arms, "MD", model={"effects": "common"}, bias={"method": "prior"} | bias, priors=VAGUE, **tables)
 
 
 @pytest.mark.parametrize(
@@ -207,9 +203,7 @@ def over_indicators(arms, taus):
     study = first.index.get_indexer(others["study"])
     direction = others["favoured"].to_numpy() - first["favoured"].to_numpy()[study]
     bias = direction[:, None] * (others["bias_group"].to_numpy()[:, None] == [1, 2])
-    odds = np.where(first["design"] == "rct", 10.0, 30.0) ** first["rob"].map(
-        {"high": 1, "unclear": 0, "low": -1}
-    )
+    odds = np.where(first["design"] == "rct", 10.0, 30.0) ** first["rob"].map({"high": 1, "unclear": 0, "low": -1})
     biased = np.array(list(product([0, 1], repeat=len(first))))
     matrices = np.array([np.c_[x, bias * state[study, None]] for state in biased])
     logs, moments = [], []
@@ -226,9 +220,7 @@ def over_indicators(arms, taus):
 
 
 @pytest.mark.validation
-@pytest.mark.parametrize(
-    ("effects", "size", "seed"), [*(("common", 40, k) for k in (1, 2, 3)), ("random", 400, 1)]
-)
+@pytest.mark.parametrize(("effects", "size", "seed"), [*(("common", 40, k) for k in (1, 2, 3)), ("random", 400, 1)])
 def test_bias_with_several_explanations(effects, size, seed):
     """Precise studies can be explained by different sets of biased ones, and each set must get its due."""
     arms = evidence("MD", size=size).arms

@@ -14,18 +14,12 @@ COMMON = {"effects": "common"}
 
 def two_arm_trials(effects, se, **columns):
     """Mean differences of B against A."""
-    studies = pd.DataFrame(
-        {"study": range(len(effects)), "mean": effects, "se": se / np.sqrt(2), "n": 100, **columns}
-    )
-    return pd.concat(
-        [studies.assign(treatment="A", mean=0.0, favoured=0), studies.assign(treatment="B", favoured=1)]
-    )
+    studies = pd.DataFrame({"study": range(len(effects)), "mean": effects, "se": se / np.sqrt(2), "n": 100, **columns})
+    return pd.concat([studies.assign(treatment="A", mean=0.0, favoured=0), studies.assign(treatment="B", favoured=1)])
 
 
 def test_bias_is_adjusted_alike_in_participants_and_arms():
-    as_people, as_arms = (
-        fit(evidence("OR", kind * 8, size=150), bias={"method": "adjust1"}) for kind in "pa"
-    )
+    as_people, as_arms = (fit(evidence("OR", kind * 8, size=150), bias={"method": "adjust1"}) for kind in "pa")
     assert_same(as_people.reported_draws(), as_arms.reported_draws())
     assert as_people.parameters().loc["bias", "median"] < -0.3  # the truth is -0.6
 
@@ -35,8 +29,7 @@ def test_names_and_order_never_matter(bias):
     data, names = evidence("MD", "ppppaaaa"), {"A": "Zero", "B": "Yew", "C": "Ash"}
     options = {"bias": bias, "regression": {"covariates": ["age"], "interaction": "common"}}
     renamed = {
-        kind: table.replace({"treatment": names}).sample(frac=1, random_state=1)
-        for kind, table in data.data.items()
+        kind: table.replace({"treatment": names}).sample(frac=1, random_state=1) for kind, table in data.data.items()
     }
     other = fit(renamed, "MD", model={"reference": "Zero"}, **options).reported_draws()
     other["effect[B]"], other["effect[C]"] = other.pop("effect[Yew]"), other.pop("effect[Ash]")
@@ -62,14 +55,10 @@ def test_adjust2_is_a_mixture_with_each_studys_own_rating():
 
 
 def test_less_weight_is_less_influence():
-    arms = two_arm_trials(
-        [0.2, -0.2, 0.0, -1.5, -0.5, -1.0], 0.1, rob=["low"] * 3 + ["high"] * 3, bias_group=0
-    )
+    arms = two_arm_trials([0.2, -0.2, 0.0, -1.5, -0.5, -1.0], 0.1, rob=["low"] * 3 + ["high"] * 3, bias_group=0)
     priors = {"heterogeneity": "lognormal(-1, 0.1)"}
     pulls = [
-        fit(arms, "MD", bias={"method": "adjust1", "weight": weight}, priors=priors)
-        .effects()
-        .loc["B", "mean"]
+        fit(arms, "MD", bias={"method": "adjust1", "weight": weight}, priors=priors).effects().loc["B", "mean"]
         for weight in (0.95, 0.5, 0.1)
     ]
     assert pulls[0] + 0.05 < pulls[1] < pulls[2] - 0.05 < 0
@@ -128,9 +117,7 @@ def test_smd_is_unchanged_by_rescaling_a_study():
     assert_same(fit(data).reported_draws(), fit(rescaled, "SMD").reported_draws())
 
 
-@pytest.mark.parametrize(
-    ("size", "hedges", "truth"), [(10, False, 0.5), (10, True, 0.5 * 68 / 71), (4000, False, 0.5)]
-)
+@pytest.mark.parametrize(("size", "hedges", "truth"), [(10, False, 0.5), (10, True, 0.5 * 68 / 71), (4000, False, 0.5)])
 def test_smd_is_in_units_of_the_sd(size, hedges, truth):
     arms = pd.DataFrame({"study": 1, "treatment": ["A", "B"], "mean": [140, 145], "sd": 10, "n": size})
     draws = fit(arms, "SMD", model=COMMON | {"hedges": hedges}, sampling={"min_ess": 20_000}).effect_draws()
@@ -139,10 +126,7 @@ def test_smd_is_in_units_of_the_sd(size, hedges, truth):
 
 @pytest.mark.parametrize(("origin", "unit"), [(140, 1), (1e6, 1e3), (0, 1e-5)])
 def test_the_outcomes_origin_and_unit_do_not_matter(origin, unit):
-    data, regression = (
-        evidence("MD", "ppaaaaaa"),
-        {"covariates": ["age", "baseline_risk"], "interaction": "common"},
-    )
+    data, regression = (evidence("MD", "ppaaaaaa"), {"covariates": ["age", "baseline_risk"], "interaction": "common"})
     moved = transformed(data, lambda value: origin + unit * value, [f"s{k}" for k in range(1, 9)])
     draws = fit(moved, "MD", regression=regression).reported_draws()
     draws = {name: values if "baseline_risk" in name else values / unit for name, values in draws.items()}
@@ -167,15 +151,13 @@ def test_the_bias_covariates_origin_does_not_matter():
     assert years.studies["bias_probability"].between(0.02, 0.98).any()
 
 
-@pytest.mark.parametrize("interaction", ["common", "exchangeable"])
+@pytest.mark.parametrize("interaction", ["common", "independent"])
 def test_studies_without_the_reference_do_not_pull_the_baseline_risk_slope(interaction):
     """The true slope is 0, and 30 of the 40 studies have no reference arm."""
     rng = np.random.default_rng(1)
     pairs, levels = ["AB", "AC"] * 5 + ["BC"] * 30, rng.normal(0, 1, 40)
     rows = [
-        (j, arm, levels[j] - 0.3 * "ABC".index(arm) + rng.normal(0, 0.2), 0.2)
-        for j in range(40)
-        for arm in pairs[j]
+        (j, arm, levels[j] - 0.3 * "ABC".index(arm) + rng.normal(0, 0.2), 0.2) for j in range(40) for arm in pairs[j]
     ]
     arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"])
     regression = {"covariates": ["baseline_risk"], "split": False, "interaction": interaction}

@@ -30,16 +30,9 @@ CASES = [
         case(f"{measure} participants", measure, MIXED, regression=on("age", interaction="common"))
         for measure in ("OR", "RR", "SMD", "IRR")
     ),
-    case(
-        "MD participants only", "MD", "ppp-p---", "common", on("age", interaction="independent"), quick=True
-    ),
+    case("MD participants only", "MD", "ppp-p---", "common", on("age", interaction="independent"), quick=True),
     case("split exchangeable", "OR", MIXED, regression=on("age")),
-    case(
-        "split unlike",
-        "MD",
-        MIXED,
-        regression=on("age", interaction="independent", between_interaction="common"),
-    ),
+    case("split unlike", "MD", MIXED, regression=on("age", interaction="independent", between_interaction="common")),
     case("not split", "MD", MIXED, regression=on("age", split=False)),
     case("categories", "MD", MIXED, regression=on("stage", "age", interaction="independent")),
     case("common prognostic", "OR", MIXED, regression=on("age", interaction="common", prognostic="common")),
@@ -48,9 +41,7 @@ CASES = [
     case("baseline risk", regression=on("baseline_risk", interaction="common"), quick=True),
     case("baseline risk common", "RR", ARMS, "common", on("baseline_risk", interaction="independent")),
     case("baseline risk and age", "MD", MIXED, regression=on("baseline_risk", "age", split=False)),
-    case(
-        "baseline risk and bias", "MD", regression=on("baseline_risk", interaction="common"), bias=adjust(1)
-    ),
+    case("baseline risk and bias", "MD", regression=on("baseline_risk", interaction="common"), bias=adjust(1)),
     case("additive", bias=adjust(1)),
     case("additive common", "MD", effects="common", bias=adjust(1)),
     case("additive random", "MD", effects="common", bias=adjust(1, effect="random")),
@@ -58,9 +49,7 @@ CASES = [
     case("multiplicative random", "MD", bias=adjust(1, form="multiplicative", effect="random")),
     case("both", "MD", effects="common", bias=adjust(1, form="both")),
     case("both random", "MD", bias=adjust(1, form="both", effect="random")),
-    case(
-        "both with age", "MD", MIXED, regression=on("age", interaction="common"), bias=adjust(1, form="both")
-    ),
+    case("both with age", "MD", MIXED, regression=on("age", interaction="common"), bias=adjust(1, form="both")),
     case("bias covariate", "MD", bias=adjust(1, covariate="year")),
     case("weight", "MD", bias=adjust(1, weight=0.6)),
     case("weight multiplicative", "MD", bias=adjust(1, weight=0.7, form="multiplicative")),
@@ -80,13 +69,7 @@ def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias
     names = regression.get("covariates", ())
     centres = {column: value for column, value in CENTRES.items() if column.split("=")[0] in names}
     placed = {"center": centres} | ({"population": centres} if regression.get("split", True) else {})
-    ours = fit(
-        data,
-        model={"effects": effects},
-        regression=regression | placed,
-        bias=bias,
-        priors=PRIORS,
-    )
+    ours = fit(data, model={"effects": effects}, regression=regression | placed, bias=bias, priors=PRIORS)
     plain = Plain(data, effects, regression, bias).sample(8000 if "p" in formats else 20_000)
     assert ours.converged
     assert_same(ours.reported_draws(), plain.draws)

@@ -51,24 +51,17 @@ REFUSALS = [
     refusal("only to measure = 'HR'", baseline={"time": 2}),
     refusal("a covariate twice", regression={"covariates": ["age", "age"]}),
     refusal("same value everywhere", ARMS.assign(age=50).drop(columns="age_sd"), regression=AGE),
-    refusal(
-        "between_interaction applies only", regression=AGE | {"split": False, "between_interaction": "common"}
-    ),
+    refusal("between_interaction applies only", regression=AGE | {"split": False, "between_interaction": "common"}),
     refusal("population applies only", regression=AGE | {"split": False, "population": {"age": 3}}),
     refusal("not a covariate of the model", regression=AGE | {"at": {"aeg": 3}}),
     refusal("must be a number", regression=AGE | {"at": {"age": "old"}}),
     refusal("has no category", regression={"covariates": ["stage"], "at": {"stage": "final"}}),
     refusal("cannot have split = true", regression=AGE | {"integrate": True, "split": True}),
     refusal("at least one covariate", regression={"integrate": True}),
-    refusal(
-        "not a trait of participants", regression={"covariates": ["age", "baseline_risk"], "integrate": True}
-    ),
+    refusal("not a trait of participants", regression={"covariates": ["age", "baseline_risk"], "integrate": True}),
     refusal("their own prognostic slopes", regression=AGE | {"integrate": True, "prognostic": "independent"}),
     refusal(
-        "age_sd",
-        ARMS.drop(columns="age_sd"),
-        regression=AGE | {"integrate": True},
-        priors={"slope": "normal(0, 0.1)"},
+        "age_sd", ARMS.drop(columns="age_sd"), regression=AGE | {"integrate": True}, priors={"slope": "normal(0, 0.1)"}
     ),
     refusal("aggregate data alone cannot give them", regression=AGE | {"integrate": True}),
     refusal("which SMD lacks", evidence("SMD"), regression=RISK),

@@ -34,9 +34,7 @@ def league_table(treatments):
 
 def comparisons(treatments, rng):
     chance = 2 / len(treatments)
-    pairs = [
-        pair for pair in combinations(treatments, 2) if pair[0] == treatments[0] or rng.random() < chance
-    ]
+    pairs = [pair for pair in combinations(treatments, 2) if pair[0] == treatments[0] or rng.random() < chance]
     table = pd.DataFrame(pairs, columns=["treatment", "versus"])
     table["rct"], table["nrs"] = rng.integers(1, 7, len(pairs)), rng.binomial(2, 0.15, len(pairs))
     table["participant_studies"] = rng.binomial(1, 0.2, len(pairs))
@@ -76,17 +74,11 @@ def draw_plots(treatments, rng):
     k = len(treatments)
     draws = rng.normal(rng.normal(0, 0.5, k)[:, None, None], 0.25, (k, 4, 1000))
     ranks = draws.reshape(k, -1).argsort(0).argsort(0) + 1
-    chances = pd.DataFrame(
-        [np.bincount(r, minlength=k + 1)[1:] / r.size for r in ranks], treatments, range(1, k + 1)
-    )
+    chances = pd.DataFrame([np.bincount(r, minlength=k + 1)[1:] / r.size for r in ranks], treatments, range(1, k + 1))
     lower, upper = np.quantile(ranks, [0.025, 0.975], axis=1, method="nearest")
-    spans = pd.DataFrame(
-        {"mean_rank": ranks.mean(1), "lower": lower, "upper": upper, "studies": 3}, treatments
-    )
+    spans = pd.DataFrame({"mean_rank": ranks.mean(1), "lower": lower, "upper": upper, "studies": 3}, treatments)
     named = dict(zip(treatments, draws, strict=True))
-    scores = pd.DataFrame(
-        rng.random((k, 4)), treatments, ["Relapse", "Serious adverse events", "Death", "Cost"]
-    )
+    scores = pd.DataFrame(rng.random((k, 4)), treatments, ["Relapse", "Serious adverse events", "Death", "Cost"])
     x = np.linspace(0, 3, 100)
     return {
         "rankogram": lambda: plots.rankogram(chances),
@@ -115,9 +107,7 @@ def study_plots(treatments, rng):
     studies = pd.DataFrame({"label": [f"{treatments[s % k]} {1990 + s}" for s in range(n)]})
     studies = studies.assign(study=studies["label"], x=rng.chisquare(2, n), residual=rng.normal(0, 1, n))
     studies = studies.assign(y=studies["x"] * rng.uniform(0.5, 1.1, n), leverage=rng.uniform(0.2, 1.5, n))
-    studies = studies.assign(
-        flagged=studies["x"] > 4, comparison=rng.choice(versus, n), n=rng.integers(20, 900, n)
-    )
+    studies = studies.assign(flagged=studies["x"] > 4, comparison=rng.choice(versus, n), n=rng.integers(20, 900, n))
     studies = studies.assign(se=rng.uniform(0.1, 0.7, n), effect=studies["residual"] / 3)
     means = pd.concat(
         studies.assign(covariate=c, mean=rng.normal(m, m / 8, n)) for c, m in [("Age", 40), ("Male", 0.5)]
@@ -126,9 +116,7 @@ def study_plots(treatments, rng):
     risk = pd.Series(rng.choice(["low", "unclear", "high", ""], n), studies["study"])
     time = np.linspace(0, 24, 13)
     fitted = pd.concat(
-        pd.DataFrame(
-            {"study": f"Trial {s}", "treatment": name, "time": time, "survival": np.exp(-time * rate)}
-        )
+        pd.DataFrame({"study": f"Trial {s}", "treatment": name, "time": time, "survival": np.exp(-time * rate)})
         for s in range(1, k)
         for name, rate in [(treatments[0], 0.08), (treatments[s], 0.04)]
     )
@@ -141,9 +129,7 @@ def study_plots(treatments, rng):
         "qq": lambda: plots.qq(studies.set_index("label")["residual"].rename("Log odds")),
         "covariates_pages": lambda: plots.covariates_pages(means),
         "contributions_pages": lambda: plots.contributions_pages(shares, risk),
-        "survival_pages": lambda: plots.survival_pages(
-            fitted[["study", "treatment", "time", "survival"]], fitted
-        ),
+        "survival_pages": lambda: plots.survival_pages(fitted[["study", "treatment", "time", "survival"]], fitted),
     }
 
 

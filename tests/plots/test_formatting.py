@@ -51,13 +51,7 @@ def test_rounding_never_claims_certainty():
 
 
 def test_ticks_and_counts():
-    assert [formatting.tick(v) for v in (0.1 + 0.2, -0.0, -2, 1e-6, 2e9)] == [
-        "0.3",
-        "0",
-        "−2",
-        "10⁻⁶",
-        "2×10⁹",
-    ]
+    assert [formatting.tick(v) for v in (0.1 + 0.2, -0.0, -2, 1e-6, 2e9)] == ["0.3", "0", "−2", "10⁻⁶", "2×10⁹"]
     assert formatting.count(1234567.0) == "1,234,567"
 
 

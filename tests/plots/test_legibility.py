@@ -18,9 +18,7 @@ def outlines(figure):
     """Each label's rectangle, turned as the label is."""
     renderer = RendererAgg(1, 1, figure.dpi)
     for label in figure.axes[0].texts:
-        length = renderer.get_text_width_height_descent(label.get_text(), label.get_fontproperties(), False)[
-            0
-        ]
+        length = renderer.get_text_width_height_descent(label.get_text(), label.get_fontproperties(), False)[0]
         start = -length * {"left": 0, "center": 0.5, "right": 1}[label.get_ha()]
         height = 0.75 * label.get_fontsize() * figure.dpi / 72
         place = Affine2D().rotate_deg(label.get_rotation())
@@ -31,9 +29,7 @@ def outlines(figure):
 
 def faults(figure):
     found = list(outlines(figure))
-    yield from (
-        f"{text} is clipped" for text, at in found if (at < -1).any() or (at > figure.bbox.max + 1).any()
-    )
+    yield from (f"{text} is clipped" for text, at in found if (at < -1).any() or (at > figure.bbox.max + 1).any())
     low, high = (np.array([extreme(at, axis=0) for _, at in found]) for extreme in (np.min, np.max))
     near = ((low[:, None] < high) & (high[:, None] > low)).all(axis=2)
     for a, b in combinations(range(len(found)), 2):

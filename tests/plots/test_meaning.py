@@ -32,20 +32,12 @@ def places(figure):
 
 def rows(lower, median, upper, **more):
     return pd.DataFrame(
-        {
-            "label": [f"T{n}" for n in range(len(lower))],
-            "lower": lower,
-            "median": median,
-            "upper": upper,
-            **more,
-        }
+        {"label": [f"T{n}" for n in range(len(lower))], "lower": lower, "median": median, "upper": upper, **more}
     )
 
 
 def arrows(figure):
-    return sum(
-        len(p.get_path()) // 3 for p in figure.axes[0].patches if p.get_fill() and p.get_facecolor()[0] == 0
-    )
+    return sum(len(p.get_path()) // 3 for p in figure.axes[0].patches if p.get_fill() and p.get_facecolor()[0] == 0)
 
 
 def test_a_forest_puts_estimates_over_their_ticks_and_beside_their_names():
@@ -94,9 +86,7 @@ def test_league_pages_print_every_pair_once():
     table = league_table(order := [f"T{n}" for n in range(25)])
     drawn = plots.league_pages(table, order=order, log=True, null=1, better="lower", label="Odds ratio")
     printed = [text for page in drawn for text in places_in_order(page) if text.startswith("(")]
-    assert sorted(printed) == sorted(
-        f"({formatting.limits(*ends)})" for ends in table[["lower", "upper"]].to_numpy()
-    )
+    assert sorted(printed) == sorted(f"({formatting.limits(*ends)})" for ends in table[["lower", "upper"]].to_numpy())
 
 
 def places_in_order(figure):

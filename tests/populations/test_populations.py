@@ -57,14 +57,10 @@ def brute_force(fit, people):
     draws = {name: values.ravel()[:, None] for name, values in fit.parameter_draws.items()}
     own = fit.analysis.data.participants
     level = fit.study_draws["Own"]["intercept[0]"].ravel()[:, None]
-    level = level + sum(
-        draws[f"prognostic[{c}]"] * (people[c].to_numpy() - own[c].mean()) for c in ("x", "sex")
-    )
+    level = level + sum(draws[f"prognostic[{c}]"] * (people[c].to_numpy() - own[c].mean()) for c in ("x", "sex"))
     modified = sum(draws[f"interaction[{c}]"] * people[c].to_numpy() for c in ("x", "sex"))
     effects = fit.effect_draws({"x": 0, "sex": 0}).reshape(-1, 3)
-    return np.column_stack(
-        [expit(level + effects[:, [k]] + modified * (k > 0)).mean(axis=1) for k in range(3)]
-    )
+    return np.column_stack([expit(level + effects[:, [k]] + modified * (k > 0)).mean(axis=1) for k in range(3)])
 
 
 @pytest.mark.parametrize(("size", "tolerance"), [(300, 1e-9), (2500, 1e-3)])
@@ -94,9 +90,7 @@ def test_study_populations_agree_with_their_people_and_their_arms():
 
 def test_a_given_baseline_is_the_targets_average():
     found = fit_of("OR").populations(OLDER, baseline=cn.Baseline(risk=0.3))
-    assert found.absolute().loc[(TARGET, "A"), ["lower", "upper"]].tolist() == pytest.approx(
-        [0.3, 0.3], abs=1e-6
-    )
+    assert found.absolute().loc[(TARGET, "A"), ["lower", "upper"]].tolist() == pytest.approx([0.3, 0.3], abs=1e-6)
 
 
 def test_without_a_baseline_only_what_needs_none_is_given():
@@ -181,9 +175,7 @@ def test_the_names_of_categories_do_not_change_their_correlations(order):
     people = trial("OR", "Own", "AB", 1500, 0, rng)
     people["stage"] = np.array(list(order))[np.digitize(people["x"] + rng.normal(0, 1, 3000), [-1, 0.8])]
     options = {"covariates": ["x", "stage"], "integrate": True}
-    whole = cn.Analysis(
-        data={"participants": people}, model={"measure": "OR", "better": "lower"}, regression=options
-    )
+    whole = cn.Analysis(data={"participants": people}, model={"measure": "OR", "better": "lower"}, regression=options)
     network = whole.network()
     rows = network.participant_covariates[["x", *network.columns_of("stage")]]
     points = fit_copula(network, ["x", "stage"]).points(rows.mean().to_numpy(), rows.std().to_numpy(), 1024)
@@ -221,6 +213,9 @@ def test_condensed_rows_keep_their_moments(size):
     rows = np.column_stack([rng.lognormal(size=size), rng.random(size) < 0.3, np.full(size, 2015.0)])
     mix = condensed(rows, 24)
     assert mix.mean == pytest.approx(rows.mean(axis=0))
-    assert np.cov(mix.points.T, aweights=mix.weights, ddof=0) == pytest.approx(
-        np.cov(rows.T, ddof=0), abs=1e-9
-    )
+    assert np.cov(mix.points.T, aweights=mix.weights, ddof=0) == pytest.approx(np.cov(rows.T, ddof=0), abs=1e-9)
+
+
+def test_no_chain_stays_in_a_negligible_explanation_of_the_bias():
+    chosen = analysis("OR", -1.0, 400).with_options(bias={"method": "adjust1"}, sampling={"max_draws": 3000})
+    assert chosen.fit(executor=cn.InProcess()).converged

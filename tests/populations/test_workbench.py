@@ -9,8 +9,7 @@ from crossnma_nb.widgets.views import VIEWS, Choice
 
 def test_a_target_and_times_need_no_refit_and_are_saved(tmp_path):
     analysis = cn.example("survival").with_options(
-        regression={"covariates": ["age"], "integrate": True, "interaction": "common"},
-        sampling={"min_ess": 100},
+        regression={"covariates": ["age"], "integrate": True, "interaction": "common"}, sampling={"min_ess": 100}
     )
     state = WorkbenchState(analysis, folder=tmp_path, executor=cn.InProcess())
     state.run()

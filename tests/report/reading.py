@@ -23,16 +23,7 @@ def arms(names=("Placebo", "A", "B"), studies=None):
     """Six trials round a loop. The second treatment lowers the outcome a little, and the third a lot."""
     pairs = [(0, 1), (0, 1), (0, 2), (0, 2), (1, 2), (1, 2)]
     rows = [
-        (
-            study,
-            names[k],
-            (200, 150, 100)[k] + 3 * j,
-            400,
-            (10.0, 9.0, 8.0)[k] + j / 10,
-            3.0,
-            800.0,
-            40 + 3 * j,
-        )
+        (study, names[k], (200, 150, 100)[k] + 3 * j, 400, (10.0, 9.0, 8.0)[k] + j / 10, 3.0, 800.0, 40 + 3 * j)
         for j, (study, pair) in enumerate(zip(studies or [f"S{n}" for n in range(6)], pairs, strict=True))
         for k in pair
     ]

@@ -31,11 +31,7 @@ FIRST, SECOND = (
 
 def effects(count):
     rng = np.random.default_rng(2)
-    columns = {
-        "studies": rng.integers(1, 9, count),
-        **ratios(rng.normal(size=count), 0.3),
-        "sucra": rng.random(count),
-    }
+    columns = {"studies": rng.integers(1, 9, count), **ratios(rng.normal(size=count), 0.3), "sucra": rng.random(count)}
     return pd.DataFrame(columns, pd.Index(names(count), name="treatment"))
 
 
@@ -57,9 +53,7 @@ def sample(treatments=5, figures=("network", "forest", "league_pages"), **option
         }
     )
     summary = [
-        Callout(
-            "The fit did not converge", ["Do not rely on these numbers: see ", Ref("results"), "."], "warning"
-        ),
+        Callout("The fit did not converge", ["Do not rely on these numbers: see ", Ref("results"), "."], "warning"),
         Paragraph(
             [
                 "The data are ",
@@ -84,14 +78,11 @@ def sample(treatments=5, figures=("network", "forest", "league_pages"), **option
         Table("items", "A checklist.", items),
     ]
     drawn = [
-        Figure(name, f"The {name} plot of simulated data.", draw[name](), f"A {name} plot")
-        for name in figures or draw
+        Figure(name, f"The {name} plot of simulated data.", draw[name](), f"A {name} plot") for name in figures or draw
     ]
     blocks = [
         Section("summary", "Summary", summary),
-        Section(
-            "results", "Results", [Section("tables", "Tables", tables), Section("figures", "Figures", drawn)]
-        ),
+        Section("results", "Results", [Section("tables", "Tables", tables), Section("figures", "Figures", drawn)]),
         Section(
             "appendix",
             "Appendix",
@@ -99,21 +90,14 @@ def sample(treatments=5, figures=("network", "forest", "league_pages"), **option
         ),
     ]
     return Document(
-        "Relapse at two years",
-        blocks,
-        "A network meta-analysis",
-        ["A. Author", "李明"],
-        "2 January 2027",
-        **options,
+        "Relapse at two years", blocks, "A network meta-analysis", ["A. Author", "李明"], "2 January 2027", **options
     )
 
 
 def everywhere(text):
     """A document with `text` in every place that holds text, each time after its own marker."""
     marked = {place: f"{place}{text}" for place in PLACES}
-    frame = pd.DataFrame(
-        {marked["header"]: [marked["cell"], text], "value": [1.5, 2.5]}, [marked["index"], "b"]
-    )
+    frame = pd.DataFrame({marked["header"]: [marked["cell"], text], "value": [1.5, 2.5]}, [marked["index"], "b"])
     rows = pd.DataFrame({"label": [marked["label"]], "lower": 0.5, "median": 1, "upper": 2})
     runs = [marked["paragraph"], Strong(marked["strong"]), Code(marked["code"]), Ref(text, marked["link"])]
     blocks = [
@@ -146,16 +130,5 @@ IN_WORKBOOK = [
     "cell",
     "footnote",
 ]
-IN_TEXT = [
-    *IN_WORKBOOK,
-    "heading",
-    "paragraph",
-    "strong",
-    "code",
-    "link",
-    "work",
-    "bullet",
-    "legend",
-    "listing",
-]
+IN_TEXT = [*IN_WORKBOOK, "heading", "paragraph", "strong", "code", "link", "work", "bullet", "legend", "listing"]
 PLACES = [*IN_TEXT, "label"]

@@ -58,9 +58,7 @@ def test_numbers_needed_to_treat_match_the_risks():
     fitted = analysis(model={"effects": "common"}, baseline={"risk": 0.5}).fit(**QUIET)
     document = report(fitted, short=True, baseline_source="A registry.")
     odds = fitted.effects().loc["B", "median"]
-    assert part(document, "nnt").frame.loc["B", "nnt"] == pytest.approx(
-        1 / (0.5 - odds / (1 + odds)), rel=1e-3
-    )
+    assert part(document, "nnt").frame.loc["B", "nnt"] == pytest.approx(1 / (0.5 - odds / (1 + odds)), rel=1e-3)
     assert "given as a risk of 0.5, with no uncertainty. Source: A registry." in prose(document)
 
 
@@ -74,13 +72,7 @@ def test_the_cross_design_example_reports_its_whole_model(example_fit):
     fitted = example_fit("relapse")
     document = report(fitted)
     text = prose(document)
-    for phrase in (
-        "Bernoulli likelihood",
-        "centred at 40",
-        "adjust1",
-        "from seed 1",
-        "look better than it is",
-    ):
+    for phrase in ("Bernoulli likelihood", "centred at 40", "adjust1", "from seed 1", "look better than it is"):
         assert phrase in text
     assert "less favourably at higher values" in text
     assert set(part(document, "priors").frame["Prior"]) >= set(fitted.priors["prior"])
@@ -88,15 +80,7 @@ def test_the_cross_design_example_reports_its_whole_model(example_fit):
         part(document, "bias-probabilities").frame["probability"].to_dict()
         == fitted.studies["bias_probability"].to_dict()
     )
-    for figure in (
-        "covariates",
-        "regression-1",
-        "densities",
-        "baselines",
-        "league-RD",
-        "prior-posterior",
-        "weights",
-    ):
+    for figure in ("covariates", "regression-1", "densities", "baselines", "league-RD", "prior-posterior", "weights"):
         assert part(document, figure).alt
 
 
@@ -116,12 +100,7 @@ MODELS = [
             (CONTRASTS, "OR", {}, "Reported contrasts had a normal likelihood"),
             (MIXED, "OR", {"bias": {"method": "naive"}}, "1 is non-randomised, with no adjustment"),
             (MIXED, "OR", {"bias": {"method": "rct_only"}}, "Only randomised trials were analysed"),
-            (
-                MIXED,
-                "OR",
-                {"bias": {"method": "adjust1", "form": "both"}},
-                "multiplied by a factor, and shifted",
-            ),
+            (MIXED, "OR", {"bias": {"method": "adjust1", "form": "both"}}, "multiplied by a factor, and shifted"),
             (MIXED, "OR", {"bias": {"method": "adjust1", "covariate": "age"}}, "logistic regression on age"),
             (MIXED, "OR", {"bias": {"method": "adjust2", "weight": 0.5}}, "beta prior with mean 0.5"),
             (
@@ -197,17 +176,9 @@ def test_by_default_every_check_that_applies_is_reported(fit):
 
 
 def test_several_outcomes_have_a_section_each_and_a_table_together(fit):
-    harm = analysis(binary(names=("Placebo", "B", "C")), better="higher", report={"outcome": "Sleep"}).fit(
-        **QUIET
-    )
+    harm = analysis(binary(names=("Placebo", "B", "C")), better="higher", report={"outcome": "Sleep"}).fit(**QUIET)
     document = report([fit, harm], funding="None.")
-    assert titles(document) == [
-        "Summary of all outcomes",
-        "Pain",
-        "Sleep",
-        "Discussion",
-        "PRISMA-NMA checklist",
-    ]
+    assert titles(document) == ["Summary of all outcomes", "Pain", "Sleep", "Discussion", "PRISMA-NMA checklist"]
     table = part(document, "outcomes-table").frame
     assert table.loc["B", "median 1"] == fit.effects().loc["B", "median"]
     assert table.loc["B", "median 2"] == harm.effects().loc["B", "median"]
@@ -217,10 +188,7 @@ def test_several_outcomes_have_a_section_each_and_a_table_together(fit):
 
 def test_a_long_table_is_cut_in_print_and_whole_in_the_workbook():
     frame = pd.DataFrame({"name": [f"row {n}" for n in range(9)]})
-    tables = [
-        Table("long", "Long", frame, most_rows=3),
-        Table("extra", "Extra", frame + "!", supplement=True),
-    ]
+    tables = [Table("long", "Long", frame, most_rows=3), Table("extra", "Extra", frame + "!", supplement=True)]
     page, book = (text_of(render(Document("T", tables), format), format) for format in ("html", "xlsx"))
     assert "The first 3 of 9 rows" in page and "row 3" not in page and "Extra" not in page
     assert "row 8\n" in book and "row 8!" in book

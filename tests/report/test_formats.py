@@ -58,8 +58,7 @@ def report():
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize(
-    "text",
-    ["<script>x</script> &lt; \"'", '#panic("x") $a^$ *b* _c_ @d \\ ] //', "{{ 7*7 }} {% x %} =1+1 -- ~"],
+    "text", ["<script>x</script> &lt; \"'", '#panic("x") $a^$ *b* _c_ @d \\ ] //', "{{ 7*7 }} {% x %} =1+1 -- ~"]
 )
 def test_markup_stays_text(format, text):
     read, places = READERS[format]
@@ -88,17 +87,11 @@ def test_a_workbook_keeps_numbers_at_full_precision(report):
 
 
 def test_awkward_tables_show_what_they_hold():
-    frame = pd.DataFrame(
-        {"year": [2004, 1999], "n": [1200, None], "ratio": [np.inf, 0.5], "ok": [True, False]}
-    )
+    frame = pd.DataFrame({"year": [2004, 1999], "n": [1200, None], "ratio": [np.inf, 0.5], "ok": [True, False]})
     grouped = frame.set_index(pd.MultiIndex.from_tuples([("a", "b"), ("a", "c")]))
-    tables = [
-        Table(f"t{n}", "", table) for n, table in enumerate([frame, grouped, frame[:0], pd.DataFrame()])
-    ]
+    tables = [Table(f"t{n}", "", table) for n, table in enumerate([frame, grouped, frame[:0], pd.DataFrame()])]
     document = Document("", tables)
-    first, second, *_ = (
-        [[bare(cell) for cell in row] for row in b["rows"]] for b in outline(document)["blocks"]
-    )
+    first, second, *_ = ([[bare(cell) for cell in row] for row in b["rows"]] for b in outline(document)["blocks"])
     assert first == [["2004", "1,200", "∞", "Yes"], ["1999", "–", "0.50", "No"]]
     assert second[1] == ["a", "c", *first[1]]
     for format, (read, _) in READERS.items():
@@ -168,12 +161,7 @@ def test_templates_logo_and_colours_can_be_replaced(tmp_path):
     Image.new("RGB", (30, 10), "red").save(tmp_path / "logo.jpg")
     document = Document("Title", [], logo=tmp_path / "logo.jpg", colours=Colours(accent="#123456"))
     assert "#123456" in page(document).style.text
-    assert (
-        len(page(document)("img"))
-        == len(pdf(document).pages[0].images)
-        == len(word(document).inline_shapes)
-        == 1
-    )
+    assert len(page(document)("img")) == len(pdf(document).pages[0].images) == len(word(document).inline_shapes) == 1
     (tmp_path / "report").mkdir()
     (tmp_path / "report/report.css").write_text("h1 { color: teal }")
     (tmp_path / "report/report.typ").write_text('Our own #json("document.json").title')

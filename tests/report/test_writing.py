@@ -15,9 +15,7 @@ from crossnma_nb.report.writing import report_bytes
 from tests.report.reading import QUIET, analysis, binary, report, text_of
 
 MARKUP = """=1+1 <b>$x$</b> #e "{{7*7}}" \\&'"""
-TEXT_FIELDS = [
-    name for name, field in cn.Report.model_fields.items() if field.annotation is str and not field.default
-]
+TEXT_FIELDS = [name for name, field in cn.Report.model_fields.items() if field.annotation is str and not field.default]
 PLAIN = QUIET | {"checks": False}
 
 
@@ -29,9 +27,7 @@ def fit():
 @pytest.fixture(scope="module")
 def marked_up():
     names = tuple(f"{MARKUP}t{n}" for n in range(3))
-    table = binary(names=names, studies=[f"{MARKUP}s{n}" for n in range(6)]).rename(
-        columns={"age": MARKUP + "c"}
-    )
+    table = binary(names=names, studies=[f"{MARKUP}s{n}" for n in range(6)]).rename(columns={"age": MARKUP + "c"})
     fields = {name: MARKUP + name for name in TEXT_FIELDS} | {"authors": [MARKUP + "author"]}
     regression = {"covariates": [MARKUP + "c"]}
     fitted = analysis(table, title=MARKUP + "title", report=fields, regression=regression).fit(**QUIET)
@@ -110,14 +106,10 @@ def test_the_demo_is_a_starting_point_for_the_other_commands(tmp_path):
     assert command("demo", "--out", ".", folder=tmp_path).returncode == 0
     assert list(cn.load_fit(tmp_path / "fit.crossnma").checks)[:1] == ["model_fit"]
     assert "Node-splitting" in text_of((tmp_path / "report.pdf").read_bytes(), "pdf")
-    both = command(
-        "report", "fit.crossnma", "fit.crossnma", "--format", "xlsx,html", "--short", folder=tmp_path
-    )
+    both = command("report", "fit.crossnma", "fit.crossnma", "--format", "xlsx,html", "--short", folder=tmp_path)
     assert both.returncode == 0 and (tmp_path / "results" / "report.xlsx").is_file()
     assert command("handoff", "fit.crossnma", "--no-notebook", folder=tmp_path).returncode == 0
-    verified = command(
-        "verify", "handoff.zip", "--participants", "simulated_participants.csv", folder=tmp_path
-    )
+    verified = command("verify", "handoff.zip", "--participants", "simulated_participants.csv", folder=tmp_path)
     assert verified.returncode == 0 and verified.stdout.startswith("VERIFIED")
     (tmp_path / "relapse.toml").write_text("# mine")
     refused = command("demo", "--out", ".", folder=tmp_path)

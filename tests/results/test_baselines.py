@@ -87,9 +87,7 @@ def test_a_time_needs_follow_up_to_be_measured_against():
 
 def test_risks_held_at_one_are_said_to_be():
     arms = pd.DataFrame({"study": 1, "treatment": ["A", "B"], "events": [20, 60], "n": 100})
-    high, low = (
-        fit(arms, "RR", model={"effects": "common"}, baseline={"risk": risk}) for risk in (0.5, 0.05)
-    )
+    high, low = (fit(arms, "RR", model={"effects": "common"}, baseline={"risk": risk}) for risk in (0.5, 0.05))
     assert high.absolute_draws().max() == 1
     assert any("held at 1" in note and "B" in note for note in high.notes)
     assert not any("held at 1" in note for note in low.notes)

@@ -64,10 +64,7 @@ def test_a_treatment_without_participants_has_no_within_study_slope():
 
 def test_covariates_that_move_together():
     arms = evidence().arms.assign(months=lambda table: 12 * table["age"])
-    assert unidentified(arms, covariates=["age", "months"], interaction="common") == {
-        "between[age]",
-        "between[months]",
-    }
+    assert unidentified(arms, covariates=["age", "months"], interaction="common") == {"between[age]", "between[months]"}
 
 
 @pytest.mark.validation
@@ -89,7 +86,7 @@ def test_a_treatment_with_no_events_is_said_to_be_unbounded():
     arms = trials(("AB", 1), ("AB", 1), ("AC", 1))
     found = fit(arms.assign(events=arms["events"].mask(arms["treatment"] == "C", 0)), sampling=QUICK)
     [note] = [note for note in found.notes if "barely bound" in note]
-    assert "effect[C]" in note and "effect[B]" not in note
+    assert "the effect of C, as" in note
 
 
 @pytest.mark.parametrize(("prior", "warned"), [("uniform(0, 0.1)", True), ("uniform(0, 5)", False)])
@@ -109,10 +106,5 @@ def test_a_fit_that_stops_short_says_so_everywhere(tmp_path):
 
 def test_an_unconverged_first_stage_counts():
     with pytest.warns(cn.ConvergenceWarning, match="non-randomised"):
-        found = fit(
-            evidence("MD"),
-            model={"effects": "common"},
-            bias={"method": "prior"},
-            sampling={"max_draws": 1000},
-        )
+        found = fit(evidence("MD"), model={"effects": "common"}, bias={"method": "prior"}, sampling={"max_draws": 1000})
     assert found.sampling.converged and not found.converged

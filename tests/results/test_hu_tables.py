@@ -47,9 +47,7 @@ def cattle():
 @pytest.fixture(scope="module")
 def plugged_in(cattle):
     """The paper's baseline: a normal distribution at the posterior means of its mean and its precision."""
-    return cn.Baseline(
-        distribution=cn.Normal(cattle.baseline.mean.mean(), np.mean(cattle.baseline.sd**-2) ** -0.5)
-    )
+    return cn.Baseline(distribution=cn.Normal(cattle.baseline.mean.mean(), np.mean(cattle.baseline.sd**-2) ** -0.5))
 
 
 def probability(value):

@@ -21,9 +21,7 @@ def trial(study, treatments, seed, size=250, shapes=None, slope=0.0, interaction
     treatment = np.repeat(list(treatments), size)
     x = rng.exponential(1, len(treatment)) - 1
     active = treatment != "A"
-    rate = RATE * np.exp(
-        [EFFECTS[name] for name in treatment] + slope * x + active * (interaction * x + bias)
-    )
+    rate = RATE * np.exp([EFFECTS[name] for name in treatment] + slope * x + active * (interaction * x + bias))
     shape = np.repeat(shapes or [1.0] * len(treatments), size)
     event = (rng.exponential(size=len(x)) * RATE / rate) ** (1 / shape) / RATE
     censoring = np.minimum(rng.uniform(10, 80, len(x)), END)
@@ -42,11 +40,7 @@ def fitted(*trials, aggregate=None, **tables):
 
 def plain_cox(people, design):
     """Estimates and their covariance, from the partial likelihood with a stratum for each study."""
-    time, study, events = (
-        people["time"].to_numpy(),
-        people["study"].to_numpy(),
-        people["status"].to_numpy() == 1,
-    )
+    time, study, events = (people["time"].to_numpy(), people["study"].to_numpy(), people["status"].to_numpy() == 1)
     at_risk = ((time >= time[events, None]) & (study == study[events, None])).astype(float)
 
     def score(beta):
@@ -75,24 +69,14 @@ def exponential():
 
 @cache
 def modified():
-    options = {
-        "covariates": ["x"],
-        "split": False,
-        "interaction": "common",
-        "prognostic": "common",
-        "at": {"x": 0},
-    }
-    trials = [
-        trial(name, name, seed, slope=0.7, interaction=0.3) for seed, name in enumerate(["AB", "BC", "ABC"])
-    ]
+    options = {"covariates": ["x"], "split": False, "interaction": "common", "prognostic": "common", "at": {"x": 0}}
+    trials = [trial(name, name, seed, slope=0.7, interaction=0.3) for seed, name in enumerate(["AB", "BC", "ABC"])]
     return fitted(*trials, regression=options)
 
 
 def test_hazard_ratios_pool_with_published_ones_as_coxs_do():
     trials = [trial("AB", "AB", 1, shapes=[1.6] * 2), trial("BC", "BC", 2, shapes=[0.7] * 2)]
-    published = pd.DataFrame(
-        {"study": "AC", "treatment": ["A", "C"], "diff": [None, -0.5], "se_diff": [None, 0.1]}
-    )
+    published = pd.DataFrame({"study": "AC", "treatment": ["A", "C"], "diff": [None, -0.5], "se_diff": [None, 0.1]})
     people = pd.concat(trials)
     beta, covariance = plain_cox(people, indicators(people))
     extra = np.diag([0, 0.1**-2])
@@ -105,10 +89,7 @@ def test_covariates_agree_with_cox():
     fit = modified()
     people = fit.analysis.data.participants
     design = np.column_stack([indicators(people), people["x"], people["x"] * (people["treatment"] != "A")])
-    agree(
-        fit.summary().loc[["effect[B]", "effect[C]", "prognostic[x]", "interaction[x]"]],
-        *plain_cox(people, design),
-    )
+    agree(fit.summary().loc[["effect[B]", "effect[C]", "prognostic[x]", "interaction[x]"]], *plain_cox(people, design))
 
 
 def test_a_bias_method_frees_survival_of_bias_but_not_the_fitted_curves():
@@ -121,9 +102,7 @@ def test_a_bias_method_frees_survival_of_bias_but_not_the_fitted_curves():
     row = fit.survival(20).at_times().loc["S3", 20, "B"]
     assert abs(row["mean"] - np.exp(-20 * RATE * np.exp(-0.4))) < 3 * row["sd"]
     own = fit.survival().fitted().query("study == 'S3' and treatment == 'B'")
-    assert np.interp(20, own["time"], own["survival"]) == pytest.approx(
-        np.exp(-20 * RATE * np.exp(-1.3)), abs=0.04
-    )
+    assert np.interp(20, own["time"], own["survival"]) == pytest.approx(np.exp(-20 * RATE * np.exp(-1.3)), abs=0.04)
 
 
 def test_survival_and_its_mean_match_the_closed_form_for_every_treatment():
@@ -149,12 +128,8 @@ def test_survival_is_averaged_over_the_studys_people():
     x = fit.analysis.data.participants.query("study == 'AB'")["x"].to_numpy()
     edges = np.r_[0, fit.knots["AB"], np.inf]
     spans = np.diff(np.minimum(edges, 20))
-    hazard = sum(span * np.exp(fit.study_draws["AB"][f"intercept[{k}]"]) for k, span in enumerate(spans))[
-        ..., None
-    ]
-    slope, interaction = (
-        fit.parameter_draws[f"{name}[x]"][..., None] for name in ("prognostic", "interaction")
-    )
+    hazard = sum(span * np.exp(fit.study_draws["AB"][f"intercept[{k}]"]) for k, span in enumerate(spans))[..., None]
+    slope, interaction = (fit.parameter_draws[f"{name}[x]"][..., None] for name in ("prognostic", "interaction"))
     eta = slope * (x - x.mean()) + fit.effect_draws()[..., [2]] + interaction * x
     expected = np.exp(-hazard * np.exp(eta)).mean()
     assert fit.survival(20).at_times().loc[("AB", 20, "C"), "mean"] == pytest.approx(expected, abs=0.003)
@@ -170,9 +145,7 @@ def test_kaplan_meier_is_scipys_on_a_coarse_grid():
         assert rows["survival"].to_numpy() == pytest.approx(expected.evaluate(rows["time"]), abs=5.1e-4)
         assert rows["at_risk"].tolist() == [(own["time"] >= time).sum() for time in rows["time"]]
         curve = curves[(curves["study"] == study) & (curves["treatment"] == name)]
-        assert np.interp(rows["time"], curve["time"], curve["survival"]) == pytest.approx(
-            rows["survival"], abs=0.08
-        )
+        assert np.interp(rows["time"], curve["time"], curve["survival"]) == pytest.approx(rows["survival"], abs=0.08)
 
 
 def test_nothing_is_extrapolated_unasked():
@@ -188,9 +161,7 @@ def test_nothing_is_extrapolated_unasked():
 def test_crossing_hazards_are_found_and_proportional_ones_are_not():
     assert not exponential().check("proportional_hazards").concern
     assert not modified().check("proportional_hazards").concern
-    check = fitted(trial("Even", "AB", 1), trial("Crossing", "AB", 2, shapes=[0.8, 1.5])).check(
-        "proportional_hazards"
-    )
+    check = fitted(trial("Even", "AB", 1), trial("Crossing", "AB", 2, shapes=[0.8, 1.5])).check("proportional_hazards")
     assert check.concern
     assert "Crossing" in check.sentence
     assert "Even" not in check.sentence
@@ -221,9 +192,7 @@ def test_a_reopened_fit_reports_in_full_and_holds_nobodys_time(tmp_path):
     for table in reopened.participant_summaries.values():
         assert not np.isin(table.select_dtypes("number").to_numpy(float), times).any()
     page = reopened.report(tmp_path / "report.html", sections=["methods", "results"]).read_text()
-    assert all(
-        words in page for words in ("Kaplan-Meier", "Restricted mean survival", "nothing was extrapolated")
-    )
+    assert all(words in page for words in ("Kaplan-Meier", "Restricted mean survival", "nothing was extrapolated"))
 
 
 def test_tiny_studies_and_eventless_arms_still_report(tmp_path):

@@ -58,9 +58,7 @@ def serving(command, folder, home, *options, python=sys.executable):
 @contextmanager
 def chromium(viewport=LAPTOP, **options):
     with sync_playwright() as playwright:
-        program = next(
-            filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-        )
+        program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         try:
             page = browser.new_page(viewport=viewport, **options)
@@ -111,9 +109,7 @@ class User:
         with self.page.expect_file_chooser() as chooser:
             self.find(f".cn-{kind} .widget-upload").click()
         chooser.value.set_files(path)
-        expect(self.find(f".cn-{kind} input[type=text]")).to_have_value(
-            re.compile(re.escape(Path(path).name))
-        )
+        expect(self.find(f".cn-{kind} input[type=text]")).to_have_value(re.compile(re.escape(Path(path).name)))
 
     def run(self, number):
         self.press("Run")

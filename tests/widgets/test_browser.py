@@ -113,9 +113,7 @@ def test_large_files_go_up_and_come_down(user, server, tmp_path):
     random, rows = np.random.default_rng(1), np.arange(450_000)
     people = {"study": rows % 6, "treatment": np.where(rows % 12 < 6, "Placebo", "Alpha")}
     people |= {"outcome": random.integers(2, size=len(rows)), "age": random.normal(50, 9, len(rows))}
-    pd.DataFrame(people | {"weight": random.normal(80, 9, len(rows))}).to_csv(
-        tmp_path / "big.csv", index=False
-    )
+    pd.DataFrame(people | {"weight": random.normal(80, 9, len(rows))}).to_csv(tmp_path / "big.csv", index=False)
     assert (tmp_path / "big.csv").stat().st_size > 20_000_000
     user.upload("participants", tmp_path / "big.csv")
     expect(user.root).to_contain_text("450,000 participants")

@@ -35,17 +35,8 @@ def everything(workbench):
 
 
 def test_every_option_has_a_control(empty):
-    own = {
-        "aggregate",
-        "participants",
-        "exclude",
-        "exclude_treatments",
-        "aggregate_columns",
-        "participant_columns",
-    }
-    wanted = {
-        (table, name) for table, group in GROUPS.items() for name in group.model_fields if table != "priors"
-    }
+    own = {"aggregate", "participants", "exclude", "exclude_treatments", "aggregate_columns", "participant_columns"}
+    wanted = {(table, name) for table, group in GROUPS.items() for name in group.model_fields if table != "priors"}
     assert wanted - set(everything(empty)) == {("data", name) for name in own}
 
 
@@ -133,9 +124,7 @@ def test_only_what_applies_is_shown(ready):
             form.fold.toggle.value = True
         return {(part.table, part.name) for part in visible(panel) if isinstance(part, Control)}
 
-    assert (
-        not {("bias", "method"), ("model", "hedges"), ("regression", "split"), ("baseline", "time")} & shown()
-    )
+    assert not {("bias", "method"), ("model", "hedges"), ("regression", "split"), ("baseline", "time")} & shown()
     ready.state.load(cn.example("relapse"))
     assert ("bias", "form") in shown()
     ready.state.set("bias", form="both")

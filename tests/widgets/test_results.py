@@ -131,9 +131,4 @@ def test_exports(ready, tmp_path):
 
 def test_no_label_becomes_a_formula():
     frame = pd.DataFrame({"=name": ["=1+1", "@x", "A"], "value": [-1.5, 2, 3]})
-    assert markup.csv_bytes(frame).decode("utf-8-sig").split() == [
-        "'=name,value",
-        "'=1+1,-1.5",
-        "'@x,2.0",
-        "A,3.0",
-    ]
+    assert markup.csv_bytes(frame).decode("utf-8-sig").split() == ["'=name,value", "'=1+1,-1.5", "'@x,2.0", "A,3.0"]

@@ -52,10 +52,7 @@ def test_uploads_overwrite_nothing_and_stay_in_their_folder(empty, tmp_path):
     folder = tmp_path / files.UPLOADS
     for name, content in [("a.csv", ARMS), ("../a.csv", ARMS + "\n"), ("C:\\x\\a.csv", ARMS)]:
         empty.state.upload("aggregate", name, content.encode())
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {
-        "a.csv": ARMS,
-        "a-2.csv": ARMS + "\n",
-    }
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"a.csv": ARMS, "a-2.csv": ARMS + "\n"}
     assert list(tmp_path.iterdir()) == [folder]
 
 

@@ -29,16 +29,13 @@ def _source(outcome: Outcome) -> str:
         if studies == 1:
             origin += "."
         elif options.predictive:
-            origin += (
-                ", as the prediction for a new study, so its intervals include the variation between studies."
-            )
+            origin += ", as the prediction for a new study, so its intervals include the variation between studies."
         else:
             origin += ", as their mean, so its intervals leave out the variation between studies."
     stated = outcome.report.baseline_source.strip()
     unstated = "Its source was not supplied." * (fit.baseline is None)
     return sentences(
-        f"The baseline, the outcome under {fit.reference}, {origin}",
-        f"Source: {stated}" if stated else unstated,
+        f"The baseline, the outcome under {fit.reference}, {origin}", f"Source: {stated}" if stated else unstated
     )
 
 
@@ -101,9 +98,7 @@ def _table(outcome: Outcome, absolute: pd.DataFrame) -> Table:
 
 def _needed_to_treat(outcome: Outcome) -> Table:
     table = outcome.fit.nnt().loc[outcome.effects.index, ["nnt", "best_case", "worst_case"]]
-    table["interval"] = [
-        _between(best, worst) for best, worst in table[["best_case", "worst_case"]].to_numpy()
-    ]
+    table["interval"] = [_between(best, worst) for best, worst in table[["best_case", "worst_case"]].to_numpy()]
     columns = [
         Column("treatment", "Treatment"),
         Column("nnt", "Number needed to treat", _people),

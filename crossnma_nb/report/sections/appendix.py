@@ -32,9 +32,7 @@ def write(outcome: Outcome) -> Iterator[Block]:
         )
     )
     yield Section(
-        "analysis-file",
-        "The analysis file",
-        [options, Listing(fit.analysis.replace(report=Report()).to_toml())],
+        "analysis-file", "The analysis file", [options, Listing(fit.analysis.replace(report=Report()).to_toml())]
     )
     yield Section("provenance", "Data and software", list(_provenance(outcome)))
 
@@ -57,9 +55,7 @@ def _provenance(outcome: Outcome) -> Iterator[Block]:
     note = sentences(
         *(
             f"Columns of {source.name}: "
-            + ", ".join(
-                name if name == role else f"{name} (as {role})" for role, name in source.columns.items()
-            )
+            + ", ".join(name if name == role else f"{name} (as {role})" for role, name in source.columns.items())
             + "."
             for source in sources
         )

@@ -64,9 +64,7 @@ def _adjustment(bias: Bias, is_random: bool) -> str:
 
 def _two_stages(outcome: Outcome) -> str:
     fit, bias = outcome.fit, outcome.fit.spec.bias
-    covariates = f", {'with' if bias.nrs_covariates else 'without'} the covariates" * bool(
-        fit.settings.covariates
-    )
+    covariates = f", {'with' if bias.nrs_covariates else 'without'} the covariates" * bool(fit.settings.covariates)
     return sentences(
         f"The non-randomised studies were fitted first, with {bias.nrs_effects} effects and vague priors{covariates}.",
         "The posterior mean and covariance of the contrasts that they identify gave a joint normal prior"
@@ -97,9 +95,7 @@ def bias_results(outcome: Outcome) -> Iterator[Block]:
             Interval("Median (95% CrI)"),
         ]
         note = f"A mean bias is added to the {fit.measure.link_name} of the arm that bias would favour."
-        yield Table(
-            "bias-parameters", "The bias model's parameters.", table, columns, note * ("bias" in table.index)
-        )
+        yield Table("bias-parameters", "The bias model's parameters.", table, columns, note * ("bias" in table.index))
     studies = fit.network.studies.loc[shares.index, ["design", "rob"]].assign(probability=shares)
     columns = [
         Column("study", "Study"),

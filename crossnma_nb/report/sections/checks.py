@@ -18,9 +18,7 @@ def missing_checks(outcome: Outcome) -> list[str]:
 
 def write(outcome: Outcome) -> Iterator[Block]:
     if missing := missing_checks(outcome):
-        yield Paragraph(
-            f"These checks apply but were not run, so nothing is known of them: {'; '.join(missing)}."
-        )
+        yield Paragraph(f"These checks apply but were not run, so nothing is known of them: {'; '.join(missing)}.")
     yield Section("deviance", "Residual deviance", list(_deviance(outcome)))
     fit = outcome.fit
     yield from (check_section(fit, fit.checks[name]) for name in CHECKS if name in fit.checks)
@@ -39,10 +37,4 @@ def _deviance(outcome: Outcome) -> Iterator[Block]:
         )
     )
     columns = [Column("study", "Study"), Column("data_points", "Data points"), Column("deviance", "Deviance")]
-    yield Table(
-        "study-deviance",
-        "Each study's residual deviance and leverage.",
-        fit.studies,
-        columns,
-        supplement=True,
-    )
+    yield Table("study-deviance", "Each study's residual deviance and leverage.", fit.studies, columns, supplement=True)

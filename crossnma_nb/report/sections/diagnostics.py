@@ -25,9 +25,7 @@ def write(outcome: Outcome) -> Iterator[Block]:
         "The prior from the non-randomised studies is not drawn." * ("non-randomised" in fit.stages),
     )
     drawing = fit.plot.priors(names[:_MOST_PRIORS])
-    figure = Figure(
-        "prior-posterior", caption, drawing, "Each parameter's posterior density, with its prior."
-    )
+    figure = Figure("prior-posterior", caption, drawing, "Each parameter's posterior density, with its prior.")
     yield Section("prior-influence", "Priors and posteriors", [figure])
     yield Section("importance", "Importance weights", list(_weights(outcome)))
 
@@ -57,8 +55,7 @@ def _convergence(outcome: Outcome, table: pd.DataFrame) -> Iterator[Block]:
     names = list(table.index if len(table) <= _MOST_TRACES else table["ess"].nsmallest(_MOST_TRACES).index)
     caption = sentences(
         "Each chain's trace and density.",
-        f"Of {len(table)} parameters, the {len(names)} with the smallest ESS are drawn."
-        * (len(names) < len(table)),
+        f"Of {len(table)} parameters, the {len(names)} with the smallest ESS are drawn." * (len(names) < len(table)),
     )
     yield Figure("traces", caption, fit.plot.traces(names, pages=True), "Overlaid chains for each parameter.")
 

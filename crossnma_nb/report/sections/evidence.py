@@ -9,17 +9,7 @@ from crossnma_nb.data import covariate_table, describe, design_table
 from crossnma_nb.data.findings import counted
 from crossnma_nb.formatting import count
 from crossnma_nb.model.observed import observed_contrasts
-from crossnma_nb.report.document import (
-    Block,
-    Bullets,
-    Column,
-    Figure,
-    Interval,
-    Paragraph,
-    Section,
-    See,
-    Table,
-)
+from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Section, See, Table
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.wording import DESIGNS, FORMATS, RATINGS, capital, joined, sentences
 from crossnma_nb.results.summaries import exponentiated
@@ -42,9 +32,7 @@ _ARM_HEADERS = {
 
 def write(outcome: Outcome) -> Iterator[Block]:
     yield Section("geometry", "The network", list(_network(outcome)))
-    yield Section(
-        "studies", "The studies", [_characteristics(outcome), _arms(outcome), *_study_effects(outcome)]
-    )
+    yield Section("studies", "The studies", [_characteristics(outcome), _arms(outcome), *_study_effects(outcome)])
     yield Section("risk-of-bias", "Risk of bias", list(_risk_of_bias(outcome)))
     if outcome.is_network or len(outcome.fit.network.covariate_means.columns):
         yield Section("transitivity", "Covariates by comparison", list(_covariates(outcome)))
@@ -67,17 +55,8 @@ def _network(outcome: Outcome) -> Iterator[Block]:
     unknown = "A dash marks a total that some study does not report." * bool(treatments.isna().any(axis=None))
     columns = [Column("treatment", "Treatment"), *(Column(n, capital(n), count) for n in treatments)]
     yield Table("by-treatment", "Evidence by treatment.", treatments, columns, unknown)
-    headers = {
-        "treatment": "Treatment",
-        "versus": "Against",
-        "studies": "Studies",
-        "participants": "Participants",
-    }
-    extra = {
-        "nrs": "Non-randomised",
-        "participant_studies": "With participant data",
-        "high": "High risk of bias",
-    }
+    headers = {"treatment": "Treatment", "versus": "Against", "studies": "Studies", "participants": "Participants"}
+    extra = {"nrs": "Non-randomised", "participant_studies": "With participant data", "high": "High risk of bias"}
     headers |= {name: header for name, header in extra.items() if comparisons[name].any()}
     columns = [Column(n, header, count if n == "participants" else None) for n, header in headers.items()]
     is_recounted = comparisons["studies"].sum() > len(network.studies)
@@ -117,9 +96,7 @@ def _characteristics(outcome: Outcome) -> Table:
 
 def _arms(outcome: Outcome) -> Table:
     network = outcome.fit.network
-    arms = (
-        network.arms[["study", "treatment", *_ARM_HEADERS]].dropna(axis=1, how="all").reset_index(drop=True)
-    )
+    arms = network.arms[["study", "treatment", *_ARM_HEADERS]].dropna(axis=1, how="all").reset_index(drop=True)
     columns = [Column("study", "Study"), Column("treatment", "Treatment")]
     columns += [Column(n, _ARM_HEADERS[n], count if n in ("events", "n") else None) for n in arms.columns[2:]]
     note = sentences(
@@ -178,9 +155,7 @@ def _covariates(outcome: Outcome) -> Iterator[Block]:
         "across the comparisons, or is adjusted for."
     ) * outcome.is_network
     if not len(names):
-        yield Paragraph(
-            f"{assumption} This is not assessable here, because the analysis names no covariates."
-        )
+        yield Paragraph(f"{assumption} This is not assessable here, because the analysis names no covariates.")
         return
     means = covariate_table(outcome.fit.network).groupby("covariate", sort=False)["mean"].agg(["min", "max"])
     yield Paragraph(sentences(assumption, f"The studies' means are compared for {joined(names)}."))
@@ -189,10 +164,6 @@ def _covariates(outcome: Outcome) -> Iterator[Block]:
         alt = f"The studies' means of {joined(names)}, in a row for each comparison."
         yield Figure("covariates", "The studies' mean covariates, by comparison.", drawing, alt)
     else:
-        columns = [
-            Column("covariate", "Covariate"),
-            Column("min", "Lowest mean"),
-            Column("max", "Highest mean"),
-        ]
+        columns = [Column("covariate", "Covariate"), Column("min", "Lowest mean"), Column("max", "Highest mean")]
         note = "There are too many comparisons to draw; fit.plot.covariates(pages=True) draws them all."
         yield Table("covariates", "The range of the studies' mean covariates.", means, columns, note)

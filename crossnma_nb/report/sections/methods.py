@@ -82,8 +82,7 @@ def _model(outcome: Outcome) -> Iterator[Run]:
         of_arms * ("arms" in formats),
         of_people * ("participants" in formats),
         "Reported contrasts had a normal likelihood with known variances"
-        f"{'; those of one study were correlated through their shared arm' * multi_arm}."
-        * ("contrasts" in formats),
+        f"{'; those of one study were correlated through their shared arm' * multi_arm}." * ("contrasts" in formats),
         f"Arm and participant outcomes were divided by their study's pooled standard deviation, "
         f"{'with' if fit.spec.model.hedges else 'without'} Hedges' small-sample correction."
         * (network.measure == "SMD" and formats != {"contrasts"}),
@@ -111,9 +110,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
         for pooling in (regression.interaction, regression.between_interaction or regression.interaction)
     )
     if "within" in kinds:
-        form = (
-            "Within-study and between-study interactions were estimated separately, against aggregation bias."
-        )
+        form = "Within-study and between-study interactions were estimated separately, against aggregation bias."
         pooled = f"The former were {within}; the latter were {'too' if within == between else between}."
     elif "between" in kinds:
         form = "Interactions were estimated between studies only, so they may not hold for individuals."
@@ -126,8 +123,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
         form,
         pooled.replace("were too", "were treated likewise") * outcome.is_network,
         f"Prognostic slopes were {prognostic}." * bool(kinds & {"slope", "prognostic"}),
-        "A category entered as an indicator, whose mean in an arm is a proportion."
-        * bool(fit.network.levels),
+        "A category entered as an indicator, whose mean in an arm is a proportion." * bool(fit.network.levels),
         f"The baseline level was each study's modelled, not observed, outcome under {fit.reference}, on the link "
         "scale." * (BASELINE_RISK in regression.covariates),
         outcome.conditions,
@@ -148,12 +144,7 @@ def _priors(outcome: Outcome) -> Iterator[Block]:
     groups = table.groupby(["option", "prior", "default"], sort=False)["name"]
     frame = pd.DataFrame(
         [
-            (
-                joined(names, 4),
-                _meaning(option, list(names)),
-                _in_numbers(prior),
-                "Default" if default else "Chosen",
-            )
+            (joined(names, 4), _meaning(option, list(names)), _in_numbers(prior), "Default" if default else "Chosen")
             for (option, prior, default), names in groups
         ],
         columns=["Parameter", "Meaning", "Prior", "Source"],
@@ -195,10 +186,7 @@ def _summaries(outcome: Outcome) -> Iterator[Run]:
             f" Treatments were ranked in every draw, {outcome.fit.spec.model.better} values being better, and "
             "ranks were summarised by the surface under the cumulative ranking curve (SUCRA) "
         )
-        yield from (
-            works.SUCRA,
-            ". The network was described by its graph, its loops and the studies on each edge.",
-        )
+        yield from (works.SUCRA, ". The network was described by its graph, its loops and the studies on each edge.")
 
 
 def _checking(outcome: Outcome) -> Iterator[Run]:

@@ -12,6 +12,7 @@ from crossnma_nb.formatting import percent
 from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.options import Report
 from crossnma_nb.report.sections.wording import capital, covariate_label, joined, rounded
+from crossnma_nb.results.baseline import absolute_values
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -59,9 +60,7 @@ class Outcome:
             flipped["effect"] = -pairs["effect"]
         turned = pairs.mask(pairs["treatment"] == self.fit.reference, flipped)
         places = {name: place for place, name in enumerate(self.fit.treatments)}
-        return turned.sort_values(
-            ["versus", "treatment"], key=lambda names: names.map(places), ignore_index=True
-        )
+        return turned.sort_values(["versus", "treatment"], key=lambda names: names.map(places), ignore_index=True)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -120,18 +119,11 @@ class Outcome:
         """The sentence on the covariate values at which effects are given, if there are any."""
         indicators = {c for name in self.fit.network.levels for c in self.fit.network.columns_of(name)}
         values = [
-            f"{percent(value)} {name}"
-            if name in indicators
-            else f"{covariate_label(name)} = {rounded(value)}"
+            f"{percent(value)} {name}" if name in indicators else f"{covariate_label(name)} = {rounded(value)}"
             for name, value in self.fit.values_at().items()
         ]
         if (level := self.fit.values_at().get(BASELINE_RISK)) is not None and self.fit.measure.is_ratio:
-            kind, family = self.fit.absolute_kind(), self.fit.measure.family
-            implied = (
-                family.inverse(level + np.log(self.fit.spec.baseline.time or 1))
-                if kind == "risk"
-                else np.exp(level)
-            )
+            implied = absolute_values(np.array(level), self.fit.network, self.fit.spec.baseline)
             values[-1] += f" on the link scale, which is a {self.absolute_name} of {rounded(float(implied))}"
         return f"Effects are given at {joined(values)}." if values else ""
 

@@ -22,9 +22,7 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
     assert fit.copula is not None
     copula, formats = fit.copula, set(fit.network.studies["format"])
     margins = {
-        kind: [
-            name for name, binary in zip(copula.columns, copula.binary, strict=True) if binary == is_binary
-        ]
+        kind: [name for name, binary in zip(copula.columns, copula.binary, strict=True) if binary == is_binary]
         for kind, is_binary in (("normal", False), ("Bernoulli", True))
     }
     yield "This was a multilevel network meta-regression "
@@ -52,8 +50,7 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
         * (fit.network.measure != "HR"),
         "These results use the network's mean effects, and so leave out heterogeneity"
         f"{' and the modelled bias' * fit.spec.bias.adjusts}." * ("tau" in fit.parameter_draws),
-        "These results leave out the modelled bias."
-        * (fit.spec.bias.adjusts and "tau" not in fit.parameter_draws),
+        "These results leave out the modelled bias." * (fit.spec.bias.adjusts and "tau" not in fit.parameter_draws),
     )
 
 
@@ -62,8 +59,7 @@ def _target(fit: "Fit", found: Populations) -> str:
         return ""
     source, sds = found.members[TARGET].baseline, fit.analysis.target.sds
     return sentences(
-        f"The target's SDs are {joined((f'{rounded(sd)} for {name}' for name, sd in sds.items()), 50)}."
-        * bool(sds),
+        f"The target's SDs are {joined((f'{rounded(sd)} for {name}' for name, sd in sds.items()), 50)}." * bool(sds),
         {"none": "", "given": f"Its average outcome under {fit.reference} is the given baseline."}.get(
             source, f"Its baseline is that of {source}, carried to its own covariates."
         ),
@@ -74,10 +70,7 @@ def target_summary(fit: "Fit") -> str:
     """The target's effects in a sentence or two, for the first page."""
     found = fit.populations()
     marginal = TARGET in found.having("marginal")
-    effects, best = (
-        found.effects(marginal=marginal).loc[TARGET],
-        found.ranks(marginal=marginal).loc[TARGET].index,
-    )
+    effects, best = (found.effects(marginal=marginal).loc[TARGET], found.ranks(marginal=marginal).loc[TARGET].index)
     leading = [f"{with_interval(effects.loc[name])} for {name}" for name in best if name != fit.reference]
     return sentences(
         f"The {'marginal' if marginal else 'conditional'} {fit.measure.name} against {fit.reference} was "

@@ -30,12 +30,7 @@ _ITEMS: tuple[tuple[str, str, tuple[str, ...], str], ...] = (
     ("14", "Planned methods of analysis", ("methods",), ""),
     ("S2", "Assessment of inconsistency", INCONSISTENCY, ""),
     ("15", "Risk of bias across studies: methods", ("check-funnel",), "selective reporting"),
-    (
-        "16",
-        "Additional analyses: methods",
-        ("regression-methods", "check-methods"),
-        "which were prespecified",
-    ),
+    ("16", "Additional analyses: methods", ("regression-methods", "check-methods"), "which were prespecified"),
     ("17", "Study selection: results", ("notes",), "numbers screened, and a flow diagram"),
     ("S3", "Presentation of network structure", ("network",), ""),
     ("S4", "Summary of network geometry", ("geometry",), ""),
@@ -63,12 +58,8 @@ def prisma(blocks: Sequence[Block], prefixes: Sequence[str], report: Report, has
         is_supplied = bool(parts) and parts[0] in Report.model_fields and parts[0] in present
         is_authors = not parts or parts[0] in Report.model_fields
         absent = "Not supplied" if is_authors else "Not in this report"
-        rows.append(
-            (item, topic, where or stated.get(item) or absent, "" if is_supplied else wanting.capitalize())
-        )
+        rows.append((item, topic, where or stated.get(item) or absent, "" if is_supplied else wanting.capitalize()))
     frame = pd.DataFrame(rows, columns=["Item", "Topic", "Where", "For the authors to add"])
-    about = Paragraph(
-        ["The items are those of the PRISMA extension for network meta-analyses ", works.PRISMA, "."]
-    )
+    about = Paragraph(["The items are those of the PRISMA extension for network meta-analyses ", works.PRISMA, "."])
     table = Table("prisma-items", "Where each item of PRISMA-NMA is reported.", frame)
     return Section("prisma", "PRISMA-NMA checklist", [about, table])

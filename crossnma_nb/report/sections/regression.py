@@ -24,13 +24,8 @@ def regression_results(outcome: Outcome) -> Iterator[Block]:
             f". {_finding(outcome, parameters[kinds.isin(_INTERACTIONS)])}",
         ]
     )
-    columns: list[Column | Interval] = [
-        Column("parameter", "Parameter", parameter_label),
-        Interval("Median (95% CrI)"),
-    ]
-    yield Table(
-        "interactions", "Regression coefficients, per unit of the covariate.", table, columns, most_rows=100
-    )
+    columns: list[Column | Interval] = [Column("parameter", "Parameter", parameter_label), Interval("Median (95% CrI)")]
+    yield Table("interactions", "Regression coefficients, per unit of the covariate.", table, columns, most_rows=100)
     names = [covariate.name for covariate in fit.settings.covariates]
     for position, name in enumerate(names[:_MOST_PLOTS], 1):
         label, among = covariate_label(name), [t for t in outcome.drawn if t != fit.reference]
@@ -52,9 +47,7 @@ def regression_results(outcome: Outcome) -> Iterator[Block]:
 def _finding(outcome: Outcome, slopes: pd.DataFrame) -> str:
     clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
     if clear.empty:
-        return (
-            "Every interaction's 95% CrI includes zero, which does not show that the effects are unmodified."
-        )
+        return "Every interaction's 95% CrI includes zero, which does not show that the effects are unmodified."
     if len(clear) > 3:
         return f"Of {len(slopes)} interactions, {len(clear)} have a 95% CrI that excludes zero."
     found = [

@@ -58,13 +58,9 @@ def _effects(outcome: Outcome) -> Iterator[Block]:
     )
     yield Figure("forest", caption, fit.plot.forest(pages=True), alt)
     columns: list[Column | Interval] = [Column("treatment", "Treatment"), Interval(outcome.heading)]
-    columns += [
-        Interval("95% prediction interval", None, "predicted_lower", "predicted_upper")
-    ] * outcome.is_random
+    columns += [Interval("95% prediction interval", None, "predicted_lower", "predicted_upper")] * outcome.is_random
     columns.append(Column("p_better", f"Probability better than {fit.reference}", probability))
-    yield Table(
-        "effect-table", f"{what}.", effects.drop(columns="verdict"), columns, supplement=outcome.report.short
-    )
+    yield Table("effect-table", f"{what}.", effects.drop(columns="verdict"), columns, supplement=outcome.report.short)
 
 
 def league(outcome: Outcome, scale: Scale = "natural") -> Iterator[Block]:
@@ -80,9 +76,7 @@ def league(outcome: Outcome, scale: Scale = "natural") -> Iterator[Block]:
     )
     if len(drawing) > 2 and scale == "natural":
         whole = plots.league(table, order=outcome.drawn, better=better, label=label, **axis)
-        overview = (
-            f"The league at a glance, in order of SUCRA. The next figure has its numbers.{outcome.shortened}"
-        )
+        overview = f"The league at a glance, in order of SUCRA. The next figure has its numbers.{outcome.shortened}"
         yield Figure("league-overview", overview, fit.plot.marked(whole), "The league table, as colours.")
     alt = f"A grid of the {name} of each treatment against each other; the workbook has its numbers."
     yield Figure(f"league-{scale}", caption, fit.plot.marked(drawing), alt)
@@ -135,11 +129,7 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
     if not outcome.report.short:
         yield Paragraph(ranking(outcome))
     yield Table(
-        "ranks",
-        "Ranks, and the probabilities of ranking first and last.",
-        _with_rank_text(ranks),
-        columns,
-        note,
+        "ranks", "Ranks, and the probabilities of ranking first and last.", _with_rank_text(ranks), columns, note
     )
     if among := outcome.report.rank_among:
         chosen = fit.ranks(among=among).join(outcome.treatments["studies"])
@@ -150,14 +140,8 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
     yield Table("rank-probabilities", "The probability of each rank.", shares, supplement=True)
     figures = {
         "rank-intervals": ("Mean ranks with 95% CrI.", plots.rank_intervals(ranks.loc[outcome.drawn])),
-        "rankogram": (
-            "Rankograms: the probability of each rank.",
-            plots.rankogram(shares.loc[outcome.drawn]),
-        ),
-        "sucra": (
-            "Cumulative ranking curves, whose area is the SUCRA.",
-            plots.sucra(shares.loc[outcome.drawn]),
-        ),
+        "rankogram": ("Rankograms: the probability of each rank.", plots.rankogram(shares.loc[outcome.drawn])),
+        "sucra": ("Cumulative ranking curves, whose area is the SUCRA.", plots.sucra(shares.loc[outcome.drawn])),
     }
     for name, (caption, drawing) in figures.items():
         alt = f"{caption} Treatments run from {outcome.drawn[0]} to {outcome.drawn[-1]}."
@@ -166,9 +150,7 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
 
 def _heterogeneity(outcome: Outcome) -> Paragraph:
     if not outcome.is_random:
-        return Paragraph(
-            "Heterogeneity was not estimated: the common-effect model assumes that there is none."
-        )
+        return Paragraph("Heterogeneity was not estimated: the common-effect model assumes that there is none.")
     fit, reach = outcome.fit, 1.96 * outcome.parameters.loc["tau", "median"]
     span = f"a factor of {number(float(np.exp(reach)))}" if fit.measure.is_ratio else number(reach)
     allowed = [*["the covariates"] * bool(fit.settings.covariates), *["bias"] * fit.spec.bias.adjusts]

@@ -8,18 +8,7 @@ import pandas as pd
 from crossnma_nb.data import describe
 from crossnma_nb.data.findings import counted
 from crossnma_nb.formatting import interval, percent
-from crossnma_nb.report.document import (
-    Block,
-    Bullets,
-    Callout,
-    Column,
-    Interval,
-    Paragraph,
-    See,
-    Strong,
-    Table,
-    Text,
-)
+from crossnma_nb.report.document import Block, Bullets, Callout, Column, Interval, Paragraph, See, Strong, Table, Text
 from crossnma_nb.report.sections.checks import missing_checks
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.populations import target_summary
@@ -38,9 +27,7 @@ _DESIGN_METHODS = {
 
 def not_converged(outcome: Outcome, named: bool) -> Iterator[Block]:
     if not outcome.fit.converged:
-        reasons = [
-            capital(note.removeprefix(_FAILED)) for note in outcome.fit.notes if note.startswith(_FAILED)
-        ]
+        reasons = [capital(note.removeprefix(_FAILED)) for note in outcome.fit.notes if note.startswith(_FAILED)]
         title = "The fit did not converge" + (f": {outcome.name}" if named else "")
         yield Callout(title, sentences(*reasons) or "Do not rely on these results.", "warning")
 
@@ -104,18 +91,12 @@ def main_effects(outcome: Outcome) -> str:
         if len(effects) <= _MOST_NAMED or (len(rows) <= 3 and verdict != "open"):
             who = joined(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
         else:
-            who = (
-                f"{len(rows)} of the {len(effects)} treatments"
-                if len(rows) < len(effects)
-                else "all the others"
-            )
+            who = f"{len(rows)} of the {len(effects)} treatments" if len(rows) < len(effects) else "all the others"
             who += f" ({joined(rows.index)})" if len(rows) <= _MOST_NAMED else _spread(rows, measure)
         if verdict == "open":
             parts.append(f"The evidence leaves open whether {who} did better or worse than {reference}.")
         else:
-            parts.append(
-                f"Outcomes were {verdict} than with {reference}, across the whole 95% CrI, for {who}."
-            )
+            parts.append(f"Outcomes were {verdict} than with {reference}, across the whole 95% CrI, for {who}.")
     return sentences(*parts)
 
 

@@ -63,18 +63,12 @@ def survival_results(fit: "Fit", versus: str | None = None) -> Iterator[Block]:
         "Kaplan-Meier estimates, with the fitted curves and their 95% CrI. The estimates are shown at round times "
         f"only, while {FEWEST_AT_RISK} people are at risk. The curves have each study's own effects."
     )
-    yield Figure(
-        "survival-curves", caption, fit.plot.survival(pages=True), "Survival against time in each study."
-    )
-    yield Table(
-        "kaplan-meier", "Kaplan-Meier estimates and numbers at risk.", found.kaplan_meier(), supplement=True
-    )
+    yield Figure("survival-curves", caption, fit.plot.survival(pages=True), "Survival against time in each study.")
+    yield Table("kaplan-meier", "Kaplan-Meier estimates and numbers at risk.", found.kaplan_meier(), supplement=True)
     if found.reaches(found.horizon):
         name = f"Restricted mean survival up to time {found.horizon:g}"
         drawing = fit.plot.restricted_mean(versus=versus, pages=True)
-        yield Figure(
-            "mean-survival-forest", f"{name}, as differences from {versus}.", drawing, f"{name}, by study."
-        )
+        yield Figure("mean-survival-forest", f"{name}, as differences from {versus}.", drawing, f"{name}, by study.")
         headers = ("Mean time without the event", f"Difference from {versus}")
         yield _table("mean-survival", name, found.restricted_mean(versus=versus), headers, False)
     if found.times and found.reaches(found.times[0]):

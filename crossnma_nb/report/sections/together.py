@@ -59,7 +59,5 @@ def _effects(outcomes: Sequence[Outcome]) -> Table:
         "Effects on every outcome: medians with 95% credible intervals.",
         pd.concat(parts, axis=1).rename_axis("treatment"),
         columns,
-        sentences(
-            *readings, "The outcomes were analysed separately. A dash means no evidence on that outcome."
-        ),
+        sentences(*readings, "The outcomes were analysed separately. A dash means no evidence on that outcome."),
     )
