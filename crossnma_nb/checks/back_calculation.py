@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from crossnma_nb.checks import node_split
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcome, Outcomes, Refit, Refits, changed, depends_on_reference
+from crossnma_nb.checks.refits import Outcome, Outcomes, Refit, Refits, depends_on_reference, refit_spec
 from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, natural, prefixed
 from crossnma_nb.data.findings import counted
 from crossnma_nb.results.estimate import Estimate
@@ -31,7 +31,7 @@ def refits(fit: "Fit") -> Refits:
         return node_split.refits(fit)
     everything = frozenset(fit.network.studies.index)
     return {
-        (a, b): Refit(f"of {a} vs {b} alone", changed(fit), everything - set(studies), read=_every_pair)
+        (a, b): Refit(f"of {a} vs {b} alone", refit_spec(fit), everything - set(studies), read=_every_pair)
         for (a, b), studies in node_split.chosen_pairs(fit).items()
     }
 
@@ -56,7 +56,7 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
     direct = pd.DataFrame([_direct(*item) for item in outcomes.items()]).reset_index(drop=True)
     # A variance from n effective draws has a relative variance of 2 / n. Inside two such errors, the
     # difference of the two precisions, which everything is divided by, would be noise.
-    noise = 2 * np.sqrt(2 / fit.sampling.min_ess + 2 / changed(fit).sampling.min_ess)
+    noise = 2 * np.sqrt(2 / fit.sampling.min_ess + 2 / refit_spec(fit).sampling.min_ess)
     found = back_calculated(network, direct, noise)
     if found["p"].isna().all():
         raise NotAssessable("no network estimate is clearly more precise than its direct one")

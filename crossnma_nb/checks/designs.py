@@ -19,7 +19,7 @@ from crossnma_nb.checks.changes import (
     what_changes,
 )
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
 from crossnma_nb.checks.tables import LIMITS, comparison_names, natural
 from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
@@ -62,10 +62,10 @@ def _options(fit: "Fit", method: Any) -> Bias:
 def _refit(fit: "Fit", whole: Network, label: str, bias: Bias) -> Refit:
     own, nrs = fit.spec.bias, frozenset(whole.studies.index[whole.studies["design"] == "nrs"])
     if (bias.drops_nrs and own.drops_nrs) or (bias.method, own.method) == ("naive", None):
-        return Refit(label, changed(fit))
+        return Refit(label, refit_spec(fit))
     if bias.drops_nrs:
-        return Refit(label, changed(fit, Bias(method="naive")), nrs)
-    return Refit(label, changed(fit, bias), all_designs=own.drops_nrs)
+        return Refit(label, refit_spec(fit, Bias(method="naive")), nrs)
+    return Refit(label, refit_spec(fit, bias), all_designs=own.drops_nrs)
 
 
 def _require_both_designs(whole: Network) -> None:
@@ -83,7 +83,7 @@ def _methods(fit: "Fit", whole: Network) -> list[str]:
         method
         for method in METHODS
         if (mixed or method not in ("rct_only", "prior"))
-        and not any(data_problems(whole, changed(fit, _options(fit, method))))
+        and not any(data_problems(whole, refit_spec(fit, _options(fit, method))))
     ]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
 from crossnma_nb.checks.tables import LIMITS
 from crossnma_nb.formatting import count, number
 from crossnma_nb.model.families import CLOGLOG, NORMAL
@@ -89,7 +89,7 @@ def conclude_points(fit: "Fit", outcomes: Outcomes) -> Check:
 def mean_refits(fit: "Fit") -> Refits:
     _require_integration(fit)
     options = {"integrate": False, "split": False, "prognostic": fit.spec.regression.prognostic_pooling}
-    return {AT_MEANS: Refit("at mean covariates", changed(fit, regression=options))}
+    return {AT_MEANS: Refit("at mean covariates", refit_spec(fit, regression=options))}
 
 
 def conclude_means(fit: "Fit", outcomes: Outcomes) -> Check:

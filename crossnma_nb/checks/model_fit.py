@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from crossnma_nb.checks.changes import effect_rows
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
 from crossnma_nb.checks.tables import LEVEL
 from crossnma_nb.formatting import number
 
@@ -21,7 +21,9 @@ MODELS = {"common": "Common effect", "random": "Random effects"}
 def refits(fit: "Fit") -> Refits:
     if fit.spec.bias.adjusts and fit.spec.bias.weight is not None:
         raise NotAssessable("bias.weight works through the heterogeneity, so it has no common-effect model")
-    return {name: Refit(f"with {name.lower()}", changed(fit, model={"effects": kind})) for kind, name in MODELS.items()}
+    return {
+        name: Refit(f"with {name.lower()}", refit_spec(fit, model={"effects": kind})) for kind, name in MODELS.items()
+    }
 
 
 def conclude(fit: "Fit", outcomes: Outcomes) -> Check:

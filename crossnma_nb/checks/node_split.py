@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed, most_refits
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, most_refits, refit_spec
 from crossnma_nb.checks.tables import (
     LEVEL,
     LIMITS,
@@ -81,7 +81,7 @@ def split_refit(fit: "Fit", pair: Pair, studies: Collection[str]) -> Refit:
     halves = arms["treatment"][arms["study"].isin(studies)].map({pair[0]: 0.5, pair[1]: -0.5}).dropna()
     return Refit(
         f"that splits {pair[0]} vs {pair[1]}",
-        changed(fit),
+        refit_spec(fit),
         variant=Variant({DIFFERENCE: halves.to_dict()}),
         read=partial(_read, pair),
     )

@@ -78,7 +78,7 @@ type Refits = Mapping[Any, Refit]
 type Outcomes = Mapping[Any, Outcome]  # under the keys of the refits; one that failed is absent
 
 
-def changed(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
+def refit_spec(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
     """The fit's specification for a refit: shorter, with no baseline model, and with these options changed."""
     spec, wanted = fit.spec, fit.analysis.checks.min_ess
     shorter = spec.sampling.replace(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcome, Refit, Refits, changed, outcome_of, run_refits
+from crossnma_nb.checks.refits import Outcome, Refit, Refits, outcome_of, refit_spec, run_refits
 from crossnma_nb.checks.registry import CHECKS
 from crossnma_nb.checks.sources import DataUnavailable, refit_network
 from crossnma_nb.data.findings import listed
@@ -42,7 +42,7 @@ def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dic
 
 def _main_key(fit: "Fit") -> Hashable:
     """A refit that changes nothing is the fit itself."""
-    return Refit("", changed(fit)).key
+    return Refit("", refit_spec(fit)).key
 
 
 def _plan(fit: "Fit", names: Sequence[str], main: Hashable) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:

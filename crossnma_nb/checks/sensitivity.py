@@ -9,7 +9,7 @@ import networkx as nx
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed, most_refits
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, most_refits, refit_spec
 from crossnma_nb.checks.tables import study_graph
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.distributions import Distribution, HalfNormal, Turner, Uniform
@@ -39,7 +39,7 @@ def prior_refits(fit: "Fit") -> Refits:
     if not is_random(fit):
         raise NotAssessable("a common-effect model has no heterogeneity")
     return {
-        str(prior): Refit(f"with the prior {prior}", changed(fit, priors={"heterogeneity": str(prior)}))
+        str(prior): Refit(f"with the prior {prior}", refit_spec(fit, priors={"heterogeneity": str(prior)}))
         for prior in _other_priors(fit)
     }
 
@@ -57,7 +57,7 @@ def study_refits(fit: "Fit") -> Refits:
     if len(studies) > most:
         influence = Arms.of(fit).solved(median_tau(fit)).deletions()["influence"]
         studies = studies[studies.isin(influence.nlargest(most).index)]
-    spec = changed(fit)
+    spec = refit_spec(fit)
     return {f"Without {study}": Refit(f"without {study}", spec, frozenset([study])) for study in studies}
 
 
@@ -98,7 +98,7 @@ def high_risk_refits(fit: "Fit") -> Refits:
         raise NotAssessable("the studies have no risk-of-bias ratings")
     if len(studies) in (0, len(ratings)):
         raise NotAssessable(f"{'every' if studies else 'no'} study is rated at high risk of bias")
-    return {WITHOUT_HIGH_RISK: Refit("without high-risk studies", changed(fit), frozenset(studies))}
+    return {WITHOUT_HIGH_RISK: Refit("without high-risk studies", refit_spec(fit), frozenset(studies))}
 
 
 def conclude_high_risk(fit: "Fit", outcomes: Outcomes) -> Check:

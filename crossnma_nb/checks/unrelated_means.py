@@ -11,7 +11,7 @@ from crossnma_nb.checks.approximation import Arms
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import DesignTest, design_by_treatment
 from crossnma_nb.checks.model_fit import CLEAR_DIC
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, changed
+from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
 from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, baseline_arms, natural
 from crossnma_nb.data.findings import listed
 from crossnma_nb.formatting import number
@@ -56,9 +56,9 @@ def refits(fit: "Fit") -> Refits:
             "Set checks.most_refits to that number to fit it anyway"
         )
     return {
-        CONSISTENT: Refit("with consistency", changed(fit)),
+        CONSISTENT: Refit("with consistency", refit_spec(fit)),
         UNRELATED: Refit(
-            "with unrelated means", changed(fit), variant=Variant(columns), read=partial(_read, tuple(means))
+            "with unrelated means", refit_spec(fit), variant=Variant(columns), read=partial(_read, tuple(means))
         ),
     }
 

@@ -57,11 +57,12 @@ def fit(file: AnalysisFile, out: Folder = Path("results")) -> None:
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    """Around a command that samples: the workers start while this process is still importing."""
+def running(will_sample: bool = True) -> Iterator[None]:
+    """Around a command that may sample. If it will, the workers start while this process is still importing."""
     from crossnma_nb.engine.workers import start_workers, stop_workers
 
-    start_workers()
+    if will_sample:
+        start_workers()
     try:
         yield
     except KeyboardInterrupt:
@@ -71,11 +72,15 @@ def running() -> Iterator[None]:
         stop_workers()
 
 
+def is_saved_fit(file: Path) -> bool:
+    return file.suffix == Path(SAVED_FIT).suffix
+
+
 def fit_of(file: Path) -> "Fit":
     """Fit an analysis file, or reopen a saved fit."""
     from crossnma_nb.analysis import Analysis, load_fit
 
-    return load_fit(file) if file.suffix == Path(SAVED_FIT).suffix else Analysis.from_toml(file).fit()
+    return load_fit(file) if is_saved_fit(file) else Analysis.from_toml(file).fit()
 
 
 def write_fit(fitted: "Fit", folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crossnma_nb.cli.analyses import AnalysisFile, Folder, finish, fit_of, running, write_fit
+from crossnma_nb.cli.analyses import AnalysisFile, Folder, finish, fit_of, is_saved_fit, running, write_fit
 from crossnma_nb.cli.app import FAILED, app
 from crossnma_nb.errors import InputError
 from crossnma_nb.output import write_atomically
@@ -41,7 +41,7 @@ def report(
     no_checks: NoChecks = False,
 ) -> None:
     """Fit and check the model; write the saved fit, results.json and the report."""
-    with running():
+    with running(will_sample=not all(map(is_saved_fit, files))):
         from crossnma_nb.report.formats import renderer
 
         formats = list(dict.fromkeys(" ".join(format or _FORMATS).lower().replace(",", " ").split())) or [""]

@@ -10,6 +10,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -76,20 +77,24 @@ def _open_file(
     path: Path, version: object, kind: Kind, sheet: str | None, encoding: str | None, decimal: str | None
 ) -> Table:
     check_limit("unpacked bytes", path.stat().st_size, path.name, _TRIM)
+    with path.open("rb") as file, ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(hashlib.file_digest, file, "sha256")
+        table = _read_file(path, kind, sheet, encoding, decimal)
+    _check_rows(len(table.cells), kind, path.name)
+    return replace(table, name=path.name, sha256=digest.result().hexdigest())
+
+
+def _read_file(path: Path, kind: Kind, sheet: str | None, encoding: str | None, decimal: str | None) -> Table:
     with path.open("rb") as file:
         signature = file.read(3)
     suffix = path.suffix.lower()
     if suffix in _STATISTICAL:
-        table = _read_statistical(path, kind)
-    elif signature in _WORKBOOK_SIGNATURES:
-        table = _read_workbook(path, kind, sheet)
-    elif suffix in _R_SUFFIXES:
-        table = _read_r(path, _unpacked(path, signature, None), kind, sheet)
-    else:
-        table = read_text(_unpacked(path, signature, kind), path.name, encoding, decimal)
-    _check_rows(len(table.cells), kind, path.name)
-    with path.open("rb") as file:
-        return replace(table, name=path.name, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+        return _read_statistical(path, kind)
+    if signature in _WORKBOOK_SIGNATURES:
+        return _read_workbook(path, kind, sheet)
+    if suffix in _R_SUFFIXES:
+        return _read_r(path, _unpacked(path, signature, None), kind, sheet)
+    return read_text(_unpacked(path, signature, kind), path.name, encoding, decimal)
 
 
 def _check_rows(count: int, kind: Kind, holder: str) -> None:

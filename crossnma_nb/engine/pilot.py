@@ -124,7 +124,7 @@ class Pilot:
         draws -= mean[..., None]
         return mean, draws @ draws.swapaxes(1, 2) / draws.shape[2]
 
-    def anchor(self) -> bool:
+    def scale_by_tau(self) -> bool:
         """Returns whether theta is now to be sampled in units that grow with tau."""
         growth = self.influence.growth_with_tau()
         if growth is not None:

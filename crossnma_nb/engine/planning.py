@@ -54,12 +54,12 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
                 f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
                 f"{lines:,}. Use 'auto', which gives the same posterior."
             )
-        pilot.anchor()
+        pilot.scale_by_tau()
         pilot.make_exact(np.arange(len(design.studies)))
     else:
         pilot.reach_tails()
         pilot.remedy(attempt)
-        if pilot.anchor():
+        if pilot.scale_by_tau():
             pilot.run()
     return _plan(pilot, sampling.chains, uninformed)
 
