@@ -119,7 +119,7 @@ MODELS = [
                     "priors": {"slope": "normal(0, 0.05)"},
                     "sampling": {"max_draws": 50},
                 },
-                "copula",
+                "averaged over 8 quasi-random points",
             ),
             (
                 binary().assign(sex=["f"] * 2 + ["m"] * 4 + ["f"] * 4 + ["m"] * 2),
