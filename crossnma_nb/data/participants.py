@@ -90,18 +90,20 @@ def _leave_out_unobserved(people: People, arms: pd.DataFrame, measure: Measure) 
     people.keep(observed | faulty[people.arm])
 
 
-def moments(arm: np.ndarray, values: np.ndarray, arms: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each arm's mean and standard deviation; NaN where it has too few people."""
-    n = np.bincount(arm, minlength=arms)
-    mean = np.bincount(arm, values, arms) / np.where(n > 0, n, np.nan)
-    return mean, np.sqrt(np.bincount(arm, (values - mean[arm]) ** 2, arms) / np.where(n > 1, n - 1, np.nan))
+def moments(arm: np.ndarray, values: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each arm's mean and standard deviation, given its size; NaN where it has too few people."""
+    mean = np.bincount(arm, values, len(n)) / np.where(n > 0, n, np.nan)
+    squares = mean.take(arm)
+    squares -= values
+    squares *= squares
+    return mean, np.sqrt(np.bincount(arm, squares, len(n)) / np.where(n > 1, n - 1, np.nan))
 
 
 def totals(arm: np.ndarray, values: dict[str, np.ndarray], measure: Measure, arms: int) -> dict[str, np.ndarray]:
     """What each arm would publish."""
     found = {"n": np.bincount(arm, minlength=arms).astype(float)}
     if measure in ("MD", "SMD"):
-        found["mean"], found["sd"] = moments(arm, values["outcome"], arms)
+        found["mean"], found["sd"] = moments(arm, values["outcome"], found["n"])
     else:
         found["events"] = np.bincount(arm, values["outcome"], arms)
     if measure in TIME_ROLE:

@@ -186,8 +186,10 @@ def _shaped(arms: pd.DataFrame) -> pd.DataFrame:
 
 def _sorted_people(people: People, block: Block, arm: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
     order = canonical_order(arm, [*people.values.values(), *block.means.values()])
-    rows = pd.DataFrame({name: column[order] for name, column in {"arm": arm, **people.values}.items()}, copy=False)
-    values = {name: column[order] for name, column in block.means.items()}
+    rows = pd.DataFrame(
+        {name: column.take(order) for name, column in {"arm": arm, **people.values}.items()}, copy=False
+    )
+    values = {name: column.take(order) for name, column in block.means.items()}
     return rows, pd.DataFrame(values, rows.index, list(values), copy=False)
 
 
@@ -201,13 +203,12 @@ def _total_people(
 ) -> None:
     """Sum the sorted rows, so that not even the last digit of a total depends on the file's order."""
     arm, own = people["arm"].to_numpy(), (arms["format"] == "participants").to_numpy()
-    for name, total in totals(
-        arm, {name: column.to_numpy() for name, column in people.items()}, measure, len(arms)
-    ).items():
+    sums = totals(arm, {name: column.to_numpy() for name, column in people.items()}, measure, len(arms))
+    for name, total in sums.items():
         arms.loc[own, name] = total[own]
     if measure in ("MD", "SMD"):  # an arm of equal values borrows its study's variation
         pooled, sd = pooled_sd(arms[own]), arms["sd"][own]
         arms.loc[own, "se"] = sd.where(sd > 0, pooled) / np.sqrt(arms["n"][own])
     for name, column in values.items():
-        mean, sd = moments(arm, column.to_numpy(), len(arms))
+        mean, sd = moments(arm, column.to_numpy(), sums["n"])
         means.loc[own, name], sds.loc[own, name] = mean[own], sd[own]
