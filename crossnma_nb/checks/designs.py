@@ -140,7 +140,7 @@ def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outco
     named = [
         *(f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}" for row in tips.itertuples()),
         *(
-            f"{row.treatment} vs {row.versus} {row.change.removeprefix('now ')} by {high:g}"
+            f"{row.treatment} vs {row.versus} {row.change.removeprefix('now ')} at a weight of {high:g}"
             for row in ends.itertuples()
         ),
     ]
