@@ -23,15 +23,15 @@ from crossnma_nb.checks.options import Checks
 from crossnma_nb.data import Data, Network, read_network
 from crossnma_nb.engine.diagnostics import array_stats
 from crossnma_nb.engine.workers import start_workers
-from crossnma_nb.errors import ConvergenceWarning, InputError, refuse
-from crossnma_nb.fit import Fit, controlled
+from crossnma_nb.errors import Cancelled, ConvergenceWarning, InputError, refuse
+from crossnma_nb.fit import Fit
 from crossnma_nb.model.build import build_model, prepare
 from crossnma_nb.model.options import Specification
 from crossnma_nb.model.settings import Settings
 from crossnma_nb.model.validation import option_problems
 from crossnma_nb.options import Options
 from crossnma_nb.output import write_atomically
-from crossnma_nb.progress import Watcher
+from crossnma_nb.progress import Watcher, controlled
 from crossnma_nb.report.options import Report
 from crossnma_nb.results.estimation import estimate
 from crossnma_nb.results.options import Survival, Target
@@ -159,7 +159,8 @@ class Analysis(Specification):
         progress
             Whether to show a progress bar; or a function, which is called with a `Progress`.
         cancel
-            Set it from another thread to stop the run, which then raises `Cancelled`.
+            Set it from another thread to stop the run, which then raises `Cancelled`. If the checks had begun,
+            that error's `fit` is the finished fit, as a `KeyboardInterrupt`'s is.
         executor
             Where the work runs; by default, on worker processes that stay warm between fits.
         """
@@ -178,10 +179,14 @@ class Analysis(Specification):
             participant_summaries=summarise_participants(found, network),
             fitted_data=network,
         )
-        if self.checks.run:
-            fit.run_checks(self.checks.run, progress=progress, cancel=cancel, executor=executor)
         if not fit.converged:
             warnings.warn(fit.notes[0], ConvergenceWarning, stacklevel=2)
+        try:
+            fit.run_checks(self.checks.run or (), progress=progress, cancel=cancel, executor=executor)
+        except (Cancelled, KeyboardInterrupt) as stop:
+            stop.fit = fit  # type: ignore[union-attr]
+            stop.add_note("The fit and its finished checks are this error's `fit`: in a notebook, sys.last_value.fit.")
+            raise
         return fit
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class CrossnmaError(Exception):
@@ -26,7 +27,9 @@ class SamplingError(CrossnmaError):
 
 
 class Cancelled(CrossnmaError):
-    """The user stopped the run."""
+    """The user stopped the run. If `Analysis.fit` had got as far as its checks, `fit` is the finished fit."""
+
+    fit: Any = None
 
 
 class ConvergenceWarning(UserWarning):

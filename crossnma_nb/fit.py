@@ -1,9 +1,8 @@
 """`Fit`: a fitted analysis, with its tables, plots, checks and reports."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +14,11 @@ import pandas as pd
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.running import run_checks
 from crossnma_nb.data import Network
-from crossnma_nb.engine.workers import Control
 from crossnma_nb.errors import InputError
 from crossnma_nb.formatting import interval
 from crossnma_nb.model.options import Baseline
 from crossnma_nb.output import write_atomically
-from crossnma_nb.progress import Watcher, watching
+from crossnma_nb.progress import Watcher, controlled
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.options import Target
 from crossnma_nb.results.populations import Populations, populations
@@ -31,12 +29,6 @@ from crossnma_nb.templating import environment
 if TYPE_CHECKING:
     from crossnma_nb.analysis import Analysis
     from crossnma_nb.plots.of_fit import FitPlots
-
-
-@contextmanager
-def controlled(progress: Watcher | bool, cancel: Event | None, executor: Executor | None) -> Iterator[Control]:
-    with watching(progress) as watcher:
-        yield Control(watcher, cancel or Event(), executor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,20 +2,29 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from threading import Event
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Display
 
-from crossnma_nb.engine.workers import Progress
+from crossnma_nb.engine.workers import Control, Progress
 
 Watcher = Callable[[Progress], None]
 PATIENCE = 0.5  # seconds
 
 
 @contextmanager
-def watching(progress: Watcher | bool) -> Iterator[Watcher | None]:
+def controlled(progress: Watcher | bool, cancel: Event | None, executor: Executor | None) -> Iterator[Control]:
+    """The engine's form of the three keywords that every slow public function takes."""
+    with _watching(progress) as watcher:
+        yield Control(watcher, cancel or Event(), executor)
+
+
+@contextmanager
+def _watching(progress: Watcher | bool) -> Iterator[Watcher | None]:
     """The caller's own function, the bar (True), or nothing (False)."""
     console = Console(stderr=True)
     if progress is not True or not (console.is_terminal or console.is_jupyter):

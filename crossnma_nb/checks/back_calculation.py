@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from crossnma_nb.checks import node_split
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcome, Outcomes, Refit, Refits, depends_on_reference, refit_spec
-from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, natural, prefixed
+from crossnma_nb.checks.refits import Refit, RefitResult, RefitResults, Refits, depends_on_reference, refit_spec
+from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, as_measure, prefixed
 from crossnma_nb.data.findings import counted
 from crossnma_nb.results.estimate import Estimate
 
@@ -31,13 +31,13 @@ def refits(fit: "Fit") -> Refits:
         return node_split.refits(fit)
     everything = frozenset(fit.network.studies.index)
     return {
-        (a, b): Refit(f"of {a} vs {b} alone", refit_spec(fit), everything - set(studies), read=_every_pair)
+        (a, b): Refit(f"of {a} vs {b} alone", refit_spec(fit), everything - set(studies), tabulate=_every_pair)
         for (a, b), studies in node_split.chosen_pairs(fit).items()
     }
 
 
-def _direct(pair: Pair, outcome: Outcome) -> pd.Series:
-    return outcome.reading.loc[pair if outcome.reading.index.nlevels > 1 else "direct"]
+def _direct(pair: Pair, result: RefitResult) -> pd.Series:
+    return result.own_table.loc[pair if result.own_table.index.nlevels > 1 else "direct"]
 
 
 def back_calculated(network: pd.DataFrame, direct: pd.DataFrame, noise: float = 0.0) -> pd.DataFrame:
@@ -51,9 +51,9 @@ def back_calculated(network: pd.DataFrame, direct: pd.DataFrame, noise: float = 
     return pd.DataFrame({"mean": mean, "sd": gain**-0.5, "p": 2 * ndtr(-z.abs())})
 
 
-def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
-    pairs, network = node_split.splittable(fit), node_split.network_limits(fit, outcomes)
-    direct = pd.DataFrame([_direct(*item) for item in outcomes.items()]).reset_index(drop=True)
+def conclude(fit: "Fit", results: RefitResults) -> Check:
+    pairs, network = node_split.splittable(fit), node_split.network_limits(fit, results)
+    direct = pd.DataFrame([_direct(*item) for item in results.items()]).reset_index(drop=True)
     # A variance from n effective draws has a relative variance of 2 / n. Inside two such errors, the
     # difference of the two precisions, which everything is divided by, would be noise.
     noise = 2 * np.sqrt(2 / fit.sampling.min_ess + 2 / refit_spec(fit).sampling.min_ess)
@@ -62,10 +62,10 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
         raise NotAssessable("no network estimate is clearly more precise than its direct one")
     reach = ndtri(1 - LEVEL / 2) * found["sd"]
     indirect = found.assign(median=found["mean"], lower=found["mean"] - reach, upper=found["mean"] + reach)
-    table = pd.DataFrame({"treatment": a, "versus": b, "studies": len(pairs[a, b])} for a, b in outcomes)
+    table = pd.DataFrame({"treatment": a, "versus": b, "studies": len(pairs[a, b])} for a, b in results)
     for name, part in {"direct": direct, "indirect": indirect, "network": network}.items():
-        table = table.assign(**prefixed(name, natural(fit, part[LIMITS]).to_numpy().T))
-    table = table.assign(p=found["p"], converged=[outcome.converged for outcome in outcomes.values()])
+        table = table.assign(**prefixed(name, as_measure(fit, part[LIMITS]).to_numpy().T))
+    table = table.assign(p=found["p"], converged=[result.converged for result in results.values()])
     sentence, concern = node_split.conflict_sentence(table, len(pairs))
     if missing := int(found["p"].isna().sum()):
         sentence += (

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import MOST_PAIRED, Outcome, Outcomes, outcome_of
-from crossnma_nb.checks.tables import LEVEL, LIMITS, comparison_names, natural
+from crossnma_nb.checks.refits import MOST_PAIRED, RefitResult, RefitResults, result_of
+from crossnma_nb.checks.tables import LEVEL, LIMITS, as_measure, comparison_names
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.formatting import number
 from crossnma_nb.results.estimate import Estimate
@@ -43,18 +43,18 @@ def verdicts(main: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
     return np.select(cases, ["", BORDERLINE, *CHANGES[:2]], CHANGES[2])
 
 
-def every_pair(outcome: Outcome) -> pd.DataFrame:
+def every_pair(result: RefitResult) -> pd.DataFrame:
     """The effects against `versus`, then the other pairs; indexed by treatment and versus."""
-    own = outcome.effects.assign(versus=outcome.versus).set_index("versus", append=True)
-    return pd.concat([own, outcome.others]) if len(outcome.others) else own
+    own = result.effects.assign(versus=result.versus).set_index("versus", append=True)
+    return pd.concat([own, result.others]) if len(result.others) else own
 
 
-def new_best(before: Outcome, after: Outcome) -> str | None:
+def new_best(before: RefitResult, after: RefitResult) -> str | None:
     """The treatment that clearly takes the top rank, among those that both estimate."""
 
-    def is_above(outcome: Outcome, first: str, second: str) -> bool:
-        ranks = outcome.ranks.loc[[first, second]]
-        noise = STANDARD_ERRORS * ranks["sd"].sum() / np.sqrt(outcome.effects["ess"].min())
+    def is_above(result: RefitResult, first: str, second: str) -> bool:
+        ranks = result.ranks.loc[[first, second]]
+        noise = STANDARD_ERRORS * ranks["sd"].sum() / np.sqrt(result.effects["ess"].min())
         return bool(ranks["mean_rank"].diff().iloc[1] > noise)
 
     old, new = (
@@ -64,32 +64,32 @@ def new_best(before: Outcome, after: Outcome) -> str | None:
     return new if after.converged and is_above(before, old, new) and is_above(after, new, old) else None
 
 
-def _counterparts(fit: Estimate, outcomes: Outcomes) -> dict[Any, Outcome]:
+def _counterparts(fit: Estimate, results: RefitResults) -> dict[Any, RefitResult]:
     """The main fit as each refit sees it: the same reference, and ranks among the same treatments."""
     views = {
-        name: (outcome.versus, frozenset(outcome.ranks.index) & frozenset(fit.treatments))
-        for name, outcome in outcomes.items()
+        name: (result.versus, frozenset(result.ranks.index) & frozenset(fit.treatments))
+        for name, result in results.items()
     }
-    made = {view: outcome_of(fit, *view) for view in set(views.values()) if view[0] in fit.treatments}
+    made = {view: result_of(fit, *view) for view in set(views.values()) if view[0] in fit.treatments}
     return {name: made[view] for name, view in views.items() if view in made and len(view[1]) > 1}
 
 
-def effect_rows(fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] | None = None) -> pd.DataFrame:
+def effect_rows(fit: Estimate, results: RefitResults, mains: Mapping[Any, RefitResult] | None = None) -> pd.DataFrame:
     """Each `analysis`'s effects, with their `change` of conclusion and their `shift` in the main fit's SDs.
 
     A pair that is not against the reference is included where its conclusion changes in some analysis.
     """
     parts = []
-    for name, main in (mains or _counterparts(fit, outcomes)).items():
-        outcome, before, after = outcomes[name], every_pair(main), every_pair(outcomes[name])
+    for name, main in (mains or _counterparts(fit, results)).items():
+        result, before, after = results[name], every_pair(main), every_pair(results[name])
         shared = before.index.intersection(after.index)
         before, own = before.loc[shared], after.loc[shared]
-        rows = natural(fit, after[LIMITS]).assign(
+        rows = as_measure(fit, after[LIMITS]).assign(
             analysis=name, shift=(own["median"] - before["median"]) / before["sd"]
         )
-        found = verdicts(before, own) if outcome.converged else ""
+        found = verdicts(before, own) if result.converged else ""
         rows["change"] = pd.Series(found, shared).reindex(rows.index, fill_value="")
-        parts.append(rows.assign(is_main=np.arange(len(rows)) < len(outcome.effects)).reset_index())
+        parts.append(rows.assign(is_main=np.arange(len(rows)) < len(result.effects)).reset_index())
     if not parts:
         raise NotAssessable("no refit has a comparison in common with the main analysis")
     table = pd.concat(parts, ignore_index=True)
@@ -98,31 +98,31 @@ def effect_rows(fit: Estimate, outcomes: Outcomes, mains: Mapping[Any, Outcome] 
     return table.loc[table["is_main"] | changes, columns].reset_index(drop=True)
 
 
-def _summary_row(fit: Estimate, outcome: Outcome, main: Outcome, effects: pd.DataFrame) -> dict[str, Any]:
+def _summary_row(fit: Estimate, result: RefitResult, main: RefitResult, effects: pd.DataFrame) -> dict[str, Any]:
     changes = effects[effects["change"].isin(CHANGES)]
     return {
         "changes": "; ".join(comparison_names(changes) + " " + changes["change"]),
         "borderline": "; ".join(comparison_names(effects)[effects["change"] == BORDERLINE]),
         "largest_shift": effects["shift"].abs().max(),
-        "best": outcome.ranks.index[0],
-        "best_moves": new_best(main, outcome) is not None,
-        "lost": ", ".join(name for name in fit.treatments if name not in outcome.ranks.index),
-        **outcome.tau(),
-        "converged": outcome.converged,
+        "best": result.ranks.index[0],
+        "best_moves": new_best(main, result) is not None,
+        "lost": ", ".join(name for name in fit.treatments if name not in result.ranks.index),
+        **result.tau(),
+        "converged": result.converged,
     }
 
 
 def what_changes(
-    fit: Estimate, outcomes: Outcomes, subject: str, notes: tuple[str, ...] = (), main: str = MAIN
+    fit: Estimate, results: RefitResults, subject: str, notes: tuple[str, ...] = (), main: str = MAIN
 ) -> Check:
     """A sensitivity check, from refits keyed by their names. `subject` opens its sentence; `main` names the fit."""
-    outcomes = {main: outcome_of(fit), **outcomes}
-    mains = _counterparts(fit, outcomes)
+    results = {main: result_of(fit), **results}
+    mains = _counterparts(fit, results)
     if len(mains) < 2:
         raise NotAssessable("no refit has a comparison in common with the main analysis")
-    effects = effect_rows(fit, outcomes, mains)
+    effects = effect_rows(fit, results, mains)
     table = pd.DataFrame(
-        {"analysis": name, **_summary_row(fit, outcomes[name], mains[name], rows)}
+        {"analysis": name, **_summary_row(fit, results[name], mains[name], rows)}
         for name, rows in effects.groupby("analysis", sort=False)
     )
     settled = effects[effects["analysis"].isin([main, *table["analysis"][table["converged"]]])]

@@ -31,7 +31,7 @@ class Check:
     converged
         Whether all of its refits did.
     lacks_data
-        Whether it waits for the fit's data files. If so, asking for it again tries again.
+        Whether it waits for the fit's data files, or met an unexpected error. If so, asking again tries again.
     notes
         Assumptions, and refits that failed or were not made.
     results

@@ -8,7 +8,7 @@ import pandas as pd
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import design_by_treatment
 from crossnma_nb.checks.node_split import splittable
-from crossnma_nb.checks.refits import Outcomes
+from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import LIMITS, interval_columns
 from crossnma_nb.data.findings import counted
 
@@ -55,7 +55,7 @@ def _on_link(fit: "Fit", limits: pd.DataFrame) -> np.ndarray:
     return np.log(values) if fit.measure.is_ratio else values
 
 
-def doubt(limits: np.ndarray, important: float) -> np.ndarray:
+def imprecision(limits: np.ndarray, important: float) -> np.ndarray:
     """0 if an interval excludes no effect; otherwise in how many directions it holds an important effect."""
     lower, upper = limits
     directions = (lower < -important).astype(float) + (upper > important)
@@ -64,7 +64,7 @@ def doubt(limits: np.ndarray, important: float) -> np.ndarray:
 
 def _heterogeneity(credible: np.ndarray, predicted: np.ndarray, important: float) -> np.ndarray:
     """How many steps worse the prediction interval is. An unimportant effect is worse for any important one."""
-    worse = np.maximum(doubt(predicted, important) - doubt(credible, important), 0)
+    worse = np.maximum(imprecision(predicted, important) - imprecision(credible, important), 0)
     is_unimportant = (np.abs(credible) < important).all(axis=0) & ~np.isnan(worse)
     return np.where(is_unimportant, _ranges(predicted, important)[[0, 2]].sum(axis=0), worse)
 
@@ -103,7 +103,7 @@ def _important(fit: "Fit") -> float:
     return np.nan if given is None else abs(np.log(given)) if fit.measure.is_ratio else given
 
 
-def conclude(fit: "Fit", _: Outcomes) -> Check:
+def conclude(fit: "Fit", _: RefitResults) -> Check:
     contributions, traits, important = fit.checks["contributions"], fit.network.studies, _important(fit)
     if not contributions.assessable:
         raise NotAssessable("the studies' contributions are unknown")
@@ -111,16 +111,14 @@ def conclude(fit: "Fit", _: Outcomes) -> Check:
     effects = pd.concat(fit.effects(versus=name).assign(versus=name) for name in pairs["versus"].unique())
     predicted = ["predicted_lower", "predicted_upper"]
     table = pairs.merge(effects.reindex(columns=["versus", *LIMITS, *predicted]).reset_index())
-    imprecision = doubt(_on_link(fit, table[LIMITS[1:]]), important)
+    credible = _on_link(fit, table[LIMITS[1:]])
     scores = pd.DataFrame(
         {
             "within_study_bias": _average_rating(shares, traits["rob"]),
             "reporting_bias": np.nan,
             "indirectness": _average_rating(shares, traits["indirectness"]),
-            "imprecision": imprecision,
-            "heterogeneity": _heterogeneity(
-                _on_link(fit, table[LIMITS[1:]]), _on_link(fit, table[predicted]), important
-            ),
+            "imprecision": imprecision(credible, important),
+            "heterogeneity": _heterogeneity(credible, _on_link(fit, table[predicted]), important),
             "incoherence": _incoherence(fit, table, important),
         }
     )

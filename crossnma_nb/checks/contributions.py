@@ -15,7 +15,7 @@ from scipy.linalg import hankel
 
 from crossnma_nb.checks.approximation import Arms, Solution, median_tau
 from crossnma_nb.checks.check import Check
-from crossnma_nb.checks.refits import Outcomes
+from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import comparison_names, direct_pairs
 from crossnma_nb.formatting import percent
 from crossnma_nb.model.families import Array
@@ -54,7 +54,7 @@ def _studies_of_edges(solution: Solution) -> sparse.csr_array:
     return sparse.csr_array((parts, (arms.study[first], a * count + b)), (len(arms.fit.network.studies), count**2))
 
 
-def conclude(fit: "Fit", _: Outcomes) -> Check:
+def conclude(fit: "Fit", _: RefitResults) -> Check:
     solution, names = Arms.of(fit).solved(median_tau(fit)), fit.treatments
     wanted = [(a, b) for b, a in combinations(range(len(names)), 2) if b == 0 or len(names) <= MOST_TREATMENTS]
     edges, to_studies = list(direct_pairs(fit)), _studies_of_edges(solution)

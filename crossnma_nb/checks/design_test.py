@@ -49,11 +49,15 @@ def _within(arms: Arms, designs: list[np.ndarray], tau: float) -> float:
 
 def _tau_within(arms: Arms, designs: list[np.ndarray], freedom: int) -> float:
     """The heterogeneity at which Q within designs equals its degrees of freedom (Paule and Mandel)."""
-    low, high = 0.0, 2 * arms.fit.settings.scale
-    for _ in range(12):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _within(arms, designs, middle) > freedom else (low, middle)
-    return low
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    def excess(tau: float) -> float:
+        return _within(arms, designs, tau) - freedom
+
+    largest = 2 * arms.fit.settings.scale
+    if excess(0.0) <= 0:
+        return 0.0
+    return largest if excess(largest) >= 0 else float(brentq(excess, 0.0, largest, xtol=1e-4 * largest))
 
 
 def design_by_treatment(fit: Estimate, tau: float | None = None) -> DesignTest | None:

@@ -19,8 +19,8 @@ from crossnma_nb.checks.changes import (
     what_changes,
 )
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS, comparison_names, natural
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
+from crossnma_nb.checks.tables import LIMITS, as_measure, comparison_names
 from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.model.options import BASELINE_RISK, Bias
@@ -94,13 +94,13 @@ def method_refits(fit: "Fit", whole: Network) -> Refits:
     return {METHODS[name]: _refit(fit, whole, f"by the method {name}", _options(fit, name)) for name in others}
 
 
-def conclude_methods(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_methods(fit: "Fit", results: RefitResults) -> Check:
     own = next(name for method, name in METHODS.items() if _is_own(fit, method))
-    check = what_changes(fit, outcomes, "Under the other ways of handling design and bias", main=f"{own} (main)")
+    check = what_changes(fit, results, "Under the other ways of handling design and bias", main=f"{own} (main)")
     if fit.spec.bias.adjusts or (fit.network.studies["rob"] != "").any():
         return check
     note = "Designs side by side: adjust1 and adjust2 are not assessable without risk-of-bias ratings."
-    return check if METHODS["adjust1"] in outcomes else replace(check, notes=(note,))
+    return check if METHODS["adjust1"] in results else replace(check, notes=(note,))
 
 
 def weight_refits(fit: "Fit", whole: Network) -> Refits:
@@ -129,13 +129,13 @@ def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
                     yield {"treatment": treatment, "versus": versus, "weight": tip, "then": f"{change} no effect"}
 
 
-def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outcomes: Outcomes) -> tuple[str, bool]:
+def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, results: RefitResults) -> tuple[str, bool]:
     """Tipping points against the reference; other changes from one end of the range to the other; the top rank."""
-    low, high = min(outcomes), max(outcomes)
-    before, after = every_pair(outcomes[low]), every_pair(outcomes[high])
+    low, high = min(results), max(results)
+    before, after = every_pair(results[low]), every_pair(results[high])
     shared = before.index.intersection(after.index)
     ends = shared.to_frame(index=False).assign(change=verdicts(before.loc[shared], after.loc[shared]))
-    is_settled = outcomes[low].converged and outcomes[high].converged
+    is_settled = results[low].converged and results[high].converged
     ends = ends[is_settled & ends["change"].isin(CHANGES) & ~comparison_names(ends).isin(comparison_names(tips))]
     named = [
         *(f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}" for row in tips.itertuples()),
@@ -149,27 +149,27 @@ def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, outco
     varies = as_printed(curves)[curves["converged"]].groupby(comparison_names(curves)).nunique() > 1
     if len(near := varies.index[varies].difference([*comparison_names(tips), *comparison_names(ends)])):
         sentence += f" {fragile(near)}."
-    moves = [(weight, name) for weight in sorted(outcomes) if (name := new_best(outcomes[low], outcomes[weight]))]
+    moves = [(weight, name) for weight in sorted(results) if (name := new_best(results[low], results[weight]))]
     if moves:
         sentence += " By a weight of {:g} the top rank has moved to {}.".format(*moves[0])
     return sentence, bool(named or moves)
 
 
-def conclude_weights(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_weights(fit: "Fit", results: RefitResults) -> Check:
     curves = pd.concat(
-        outcome.effects.reset_index().assign(weight=weight, versus=outcome.versus, converged=outcome.converged)
-        for weight, outcome in outcomes.items()
-        if outcome.versus == fit.reference
+        result.effects.reset_index().assign(weight=weight, versus=result.versus, converged=result.converged)
+        for weight, result in results.items()
+        if result.versus == fit.reference
     ).reset_index(drop=True)
     if curves["weight"].nunique() < 2:
         raise NotAssessable("fewer than two weights could be fitted")
     tips = pd.DataFrame(list(_tipping_points(curves)), columns=["treatment", "versus", "weight", "then"])
-    table = curves[["weight", "treatment", "versus"]].join(natural(fit, curves[LIMITS])).join(curves["converged"])
-    best = pd.DataFrame({"weight": list(outcomes), "best": [each.ranks.index[0] for each in outcomes.values()]})
-    usable = {weight: outcomes[weight] for weight in curves["weight"].unique()}
+    table = curves[["weight", "treatment", "versus"]].join(as_measure(fit, curves[LIMITS])).join(curves["converged"])
+    best = pd.DataFrame({"weight": list(results), "best": [each.ranks.index[0] for each in results.values()]})
+    usable = {weight: results[weight] for weight in curves["weight"].unique()}
     sentence, concern = _weight_sentence(fit, curves, tips, usable)
-    if 0.0 in outcomes and 0.0 not in usable:
+    if 0.0 in results and 0.0 not in usable:
         sentence += f" At 0 there is no estimate against {fit.reference}, which no trial has."
-    elif 0.0 in outcomes and len(only := table["treatment"][~table["treatment"].isin(outcomes[0.0].ranks.index)]):
+    elif 0.0 in results and len(only := table["treatment"][~table["treatment"].isin(results[0.0].ranks.index)]):
         sentence += f" At 0 there is no estimate for {listed(only.unique())}."
     return Check(sentence=sentence, table=table, concern=concern, details={"tips": tips, "best": best})

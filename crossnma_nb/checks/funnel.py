@@ -8,7 +8,7 @@ from scipy.special import stdtr
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes
+from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import LEVEL, baseline_arms, comparison_names, p_clause
 from crossnma_nb.model.settings import default_reference
 
@@ -52,7 +52,7 @@ def _asymmetry(table: pd.DataFrame, tau: float) -> tuple[float, float] | None:
     return float(slope), float(2 * stdtr(freedom, -abs(slope / error)))
 
 
-def conclude(fit: "Fit", _: Outcomes) -> Check:
+def conclude(fit: "Fit", _: RefitResults) -> Check:
     table = _contrasts(fit)
     if table.empty:
         raise NotAssessable("no comparison is made by more than one study")

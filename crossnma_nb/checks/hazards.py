@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes
+from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import LEVEL, p_clause
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.results.participant_summaries import FEWEST_EVENTS
@@ -37,7 +37,7 @@ def _periods(fit: "Fit") -> pd.DataFrame:
     return table[["study", "treatment", "versus", "period", "cut", "estimate", "lower", "upper"]]
 
 
-def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude(fit: "Fit", results: RefitResults) -> Check:
     if not applies(fit):
         raise NotAssessable("no study gives participants' event times")
     studies = fit.participant_summaries["event_times"]

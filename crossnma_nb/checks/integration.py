@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
 from crossnma_nb.checks.tables import LIMITS
 from crossnma_nb.formatting import count, number
 from crossnma_nb.model.families import CLOGLOG, NORMAL
@@ -63,7 +63,7 @@ def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> 
         yield {"study": label, "treatment": row["treatment"], "error": np.sqrt(np.mean(errors**2)), **limits}
 
 
-def conclude_points(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_points(fit: "Fit", results: RefitResults) -> Check:
     _require_integration(fit)
     if not is_approximate(fit):
         raise NotAssessable("a linear model's average is exact with any number of points")
@@ -92,7 +92,7 @@ def mean_refits(fit: "Fit") -> Refits:
     return {AT_MEANS: Refit("at mean covariates", refit_spec(fit, regression=options))}
 
 
-def conclude_means(fit: "Fit", outcomes: Outcomes) -> Check:
-    check = what_changes(fit, outcomes, "With aggregate studies at their mean covariates", main=INTEGRATED)
-    integrated, at_means = number(fit.deviance()["DIC"], 1), number(outcomes[AT_MEANS].deviance["DIC"], 1)
+def conclude_means(fit: "Fit", results: RefitResults) -> Check:
+    check = what_changes(fit, results, "With aggregate studies at their mean covariates", main=INTEGRATED)
+    integrated, at_means = number(fit.deviance()["DIC"], 1), number(results[AT_MEANS].deviance["DIC"], 1)
     return replace(check, sentence=f"{check.sentence} The DIC is {at_means}, against {integrated} when integrating.")

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from crossnma_nb.checks.changes import effect_rows
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
 from crossnma_nb.checks.tables import LEVEL
 from crossnma_nb.formatting import number
 
@@ -26,13 +26,18 @@ def refits(fit: "Fit") -> Refits:
     }
 
 
-def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
-    if len(outcomes) < len(MODELS):
-        raise NotAssessable("the other model could not be fitted")
-    table = pd.DataFrame(
-        {"analysis": name, **outcome.deviance, **outcome.tau(), "converged": outcome.converged}
-        for name, outcome in outcomes.items()
+def dic_table(results: RefitResults) -> pd.DataFrame:
+    """A row for each model: its deviance, DIC and heterogeneity."""
+    return pd.DataFrame(
+        {"analysis": name, **result.deviance, **result.tau(), "converged": result.converged}
+        for name, result in results.items()
     )
+
+
+def conclude(fit: "Fit", results: RefitResults) -> Check:
+    if len(results) < len(MODELS):
+        raise NotAssessable("the other model could not be fitted")
+    table = dic_table(results)
     common, random = table["DIC"]
     both = f"{number(common, 1)} with a common effect and {number(random, 1)} with random effects"
     favoured = "" if abs(common - random) < CLEAR_DIC else "random" if random < common else "common"
@@ -47,7 +52,7 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
         sentence=f"The DIC is {both}; {verdict}.{adequacy}",
         table=table,
         concern=fits_badly or (favoured, used) == ("random", "common"),
-        details={"effects": effect_rows(fit, outcomes)},
+        details={"effects": effect_rows(fit, results)},
     )
 
 

@@ -11,17 +11,16 @@ from scipy.special import ndtr
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, most_refits, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, most_refits, refit_spec
 from crossnma_nb.checks.tables import (
     LEVEL,
     LIMITS,
     Pair,
+    as_measure,
     comparison_names,
     direct_pairs,
-    natural,
     p_clause,
     prefixed,
-    study_graph,
 )
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.build import Variant
@@ -41,12 +40,13 @@ NO_INDIRECT_EVIDENCE = (
 
 def splittable(fit: Estimate) -> dict[Pair, list[str]]:
     """The pairs still connected once every study that compares them is gone, each with those studies."""
-    graph = study_graph(fit)
-    return {
-        pair: studies
-        for pair, studies in direct_pairs(fit).items()
-        if nx.has_path(nx.restricted_view(graph, [(study,) for study in studies], []), *pair)
-    }
+    graph = fit.network.graph
+
+    def is_connected_without(pair: Pair, studies: set[str]) -> bool:
+        rest = nx.subgraph_view(graph, filter_edge=lambda a, b: not studies.issuperset(graph[a][b]["studies"]))
+        return nx.has_path(rest, *pair)
+
+    return {pair: studies for pair, studies in direct_pairs(fit).items() if is_connected_without(pair, set(studies))}
 
 
 def chosen_pairs(fit: "Fit") -> dict[Pair, list[str]]:
@@ -83,7 +83,7 @@ def split_refit(fit: "Fit", pair: Pair, studies: Collection[str]) -> Refit:
         f"that splits {pair[0]} vs {pair[1]}",
         refit_spec(fit),
         variant=Variant({DIFFERENCE: halves.to_dict()}),
-        read=partial(_read, pair),
+        tabulate=partial(_tabulate_split, pair),
     )
 
 
@@ -100,7 +100,7 @@ def two_sided_p(draws: Array) -> float:
     return 2 * float(share or min(ndtr(-abs(draws.mean()) / draws.std()), 0.5 / draws.size))
 
 
-def _read(pair: Pair, found: Estimate) -> pd.DataFrame:
+def _tabulate_split(pair: Pair, found: Estimate) -> pd.DataFrame:
     draws = split_draws(pair, found)
     return summarise(draws, "part", diagnostics=True).assign(p=two_sided_p(draws["difference"]))
 
@@ -118,17 +118,17 @@ def network_limits(fit: Estimate, pairs: Collection[Pair]) -> pd.DataFrame:
     return summarise(differences, "pair").reset_index(drop=True)
 
 
-def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
-    pairs, in_network = splittable(fit), natural(fit, network_limits(fit, outcomes)[LIMITS]).to_numpy()
-    rows, results = [], []
-    for (pair, outcome), whole in zip(outcomes.items(), in_network, strict=True):
+def conclude(fit: "Fit", results: RefitResults) -> Check:
+    pairs, in_network = splittable(fit), as_measure(fit, network_limits(fit, results)[LIMITS]).to_numpy()
+    rows, entries = [], []
+    for (pair, result), whole in zip(results.items(), in_network, strict=True):
         names: Mapping[str, Any] = {"treatment": pair[0], "versus": pair[1]}
-        reading, row = outcome.reading, {**names, "studies": len(pairs[pair])}
-        for part, limits in natural(fit, reading[LIMITS]).iterrows():
+        parts, row = result.own_table, {**names, "studies": len(pairs[pair])}
+        for part, limits in as_measure(fit, parts[LIMITS]).iterrows():
             row |= prefixed(part, limits)
-        p = float(reading["p"].iloc[0])
-        rows.append({**row, **prefixed("network", whole), "p": p, "converged": outcome.converged})
-        results.append({**names, **as_summaries(reading), "p": p})
+        p = float(parts["p"].iloc[0])
+        rows.append({**row, **prefixed("network", whole), "p": p, "converged": result.converged})
+        entries.append({**names, **as_summaries(parts), "p": p})
     table = pd.DataFrame(rows)
     sentence, concern = conflict_sentence(table, len(pairs))
     return Check(
@@ -136,7 +136,7 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
         table=table,
         concern=concern,
         notes=unsplit_notes(fit, "Node-splitting", len(pairs)),
-        results={"node_splits": results},
+        results={"node_splits": entries},
     )
 
 

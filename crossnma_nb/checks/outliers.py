@@ -9,7 +9,7 @@ from scipy.special import chdtrc, softmax
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes
+from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import LEVEL
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.families import Array
@@ -71,7 +71,7 @@ def _signs(fit: "Fit", arms: Arms) -> Array:
     return np.where(np.bincount(arms.study[first], residual[first] - residual[second]) < 0, -1.0, 1.0)
 
 
-def conclude(fit: "Fit", _: Outcomes) -> Check:
+def conclude(fit: "Fit", _: RefitResults) -> Check:
     arms, studies = Arms.of(fit), fit.network.studies
     # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
     discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5

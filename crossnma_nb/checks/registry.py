@@ -19,7 +19,7 @@ from crossnma_nb.checks import (
     unrelated_means,
 )
 from crossnma_nb.checks.check import Check
-from crossnma_nb.checks.refits import Outcomes, Refits
+from crossnma_nb.checks.refits import RefitResults, Refits
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -30,7 +30,7 @@ class Entry:
     """One check. Either of its functions may raise `NotAssessable`."""
 
     title: str
-    conclude: Callable[["Fit", Outcomes], Check]
+    conclude: Callable[["Fit", RefitResults], Check]
     refits: Callable[..., Refits] = lambda fit: {}
     applies: Callable[["Fit"], bool] = lambda fit: True  # whether it runs unasked
     needs: tuple[str, ...] = ()  # earlier checks that `conclude` reads from `fit.checks`

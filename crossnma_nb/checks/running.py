@@ -1,18 +1,24 @@
 """Run checks as one batch of refits."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import traceback
+import warnings
+from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
+from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcome, Refit, Refits, outcome_of, refit_spec, run_refits
+from crossnma_nb.checks.refits import Refit, RefitResult, Refits, refit_spec, result_of
+from crossnma_nb.checks.refitting import sample_refits
 from crossnma_nb.checks.registry import CHECKS
+from crossnma_nb.checks.reweighting import reweighted
 from crossnma_nb.checks.sources import DataUnavailable, refit_network
-from crossnma_nb.data.findings import listed
+from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.data.network import Network
-from crossnma_nb.engine.workers import Control
-from crossnma_nb.errors import refuse, suggestion
+from crossnma_nb.engine.workers import Control, Progress
+from crossnma_nb.errors import Cancelled, refuse, suggestion
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -30,14 +36,63 @@ def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dic
     done = {name for name, check in fit.checks.items() if not check.lacks_data}
     needed = {each for name in set(asked) - done for each in (name, *CHECKS[name].needs)} - done
     if needed:
-        main = _main_key(fit)
-        plans, networks = _plan(fit, [name for name in CHECKS if name in needed], main)
-        refits = [each for plan in plans.values() if not isinstance(plan, Check) for each in plan.values()]
-        results = run_refits([each for each in refits if each.key != main], networks, fit.settings, control)
-        results[main] = outcome_of(fit)
-        for name, plan in plans.items():
-            fit.checks[name] = plan if isinstance(plan, Check) else _concluded(fit, name, plan, results)
+        _run(fit, [name for name in CHECKS if name in needed], control)
     return {name: fit.checks[name] for name in asked}
+
+
+def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:
+    """Checks are concluded in order as their refits end, so that stopping loses none that is finished."""
+    main = _main_key(fit)
+    plans, networks = _plan(fit, names, main)
+    refits = {each.key: each for plan in plans.values() if not isinstance(plan, Check) for each in plan.values()}
+    results: dict[Hashable, RefitResult | str] = {}
+
+    def is_ready(name: str) -> bool:
+        return isinstance(plan := plans[name], Check) or all(each.key in results for each in plan.values())
+
+    def conclude(ready: Iterable[str]) -> None:
+        for name in list(ready):
+            plan = plans[name]
+            fit.checks[name] = plan if isinstance(plan, Check) else _concluded(fit, name, plan, results)
+            del plans[name]
+
+    if refits.pop(main, None):
+        results[main] = result_of(fit)
+    try:
+        with closing(_results(fit, list(refits.values()), networks, control)) as batch:
+            for refit, result in batch:
+                results[refit.key] = result
+                conclude(takewhile(is_ready, plans))
+    except (Cancelled, KeyboardInterrupt):
+        conclude(name for name, plan in plans.items() if plan and is_ready(name))
+        raise
+    conclude(plans)
+
+
+def _results(
+    fit: "Fit", refits: Sequence[Refit], networks: Mapping[bool, Network], control: Control
+) -> Generator[tuple[Refit, RefitResult | str]]:
+    """Each refit's result or why it failed: by reweighting the main fit where that serves, else by sampling."""
+    finished, to_sample = count(), []
+
+    def tell() -> None:
+        done = next(finished)
+        control.tell(Progress(f"Checks: {done} of {len(refits)} refits", done / len(refits)))
+
+    if refits:
+        tell()
+    for refit in refits:
+        if control.cancel.is_set():
+            raise Cancelled("The run was cancelled.")
+        if result := reweighted(fit, refit):
+            yield refit, result
+            tell()
+        else:
+            to_sample.append(refit)
+    with closing(sample_refits(to_sample, networks, fit.settings, control)) as sampled:
+        for refit_and_result in sampled:
+            yield refit_and_result
+            tell()
 
 
 def _main_key(fit: "Fit") -> Hashable:
@@ -61,44 +116,48 @@ def _plan(fit: "Fit", names: Sequence[str], main: Hashable) -> tuple[dict[str, R
             plans[name] = plan = entry.refits(fit, network(True)) if entry.all_designs else entry.refits(fit)
             for all_designs in {refit.all_designs for refit in plan.values() if refit.key != main}:
                 network(all_designs)
-        except NotAssessable as reason:
+        except Exception as reason:
             plans[name] = _not_assessable(name, reason)
     return plans, networks
 
 
-def _not_assessable(name: str, reason: NotAssessable, *notes: str) -> Check:
-    entry = CHECKS[name]
+def _not_assessable(name: str, reason: Exception, *notes: str) -> Check:
+    """A fault of the program's own in one check loses no other, and asking for that one again tries again."""
+    entry, try_again = CHECKS[name], isinstance(reason, DataUnavailable) or not isinstance(reason, NotAssessable)
+    if not isinstance(reason, NotAssessable):
+        warnings.warn(f"The check {name} failed.\n{traceback.format_exc()}", RuntimeWarning, stacklevel=2)
+        reason = NotAssessable(f"of an unexpected error ({type(reason).__name__}: {reason})")
     sentence = f"{entry.title}: not assessable, because {str(reason).rstrip('.')}."
     return Check(
         name=name,
         title=entry.title,
         sentence=sentence,
         assessable=False,
-        lacks_data=isinstance(reason, DataUnavailable),
+        lacks_data=try_again,
         notes=(sentence, *notes),
         results=deepcopy(dict(entry.no_results)),
     )
 
 
-def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, Outcome | str]) -> Check:
-    entry, own = CHECKS[name], {key: results[refit.key] for key, refit in plan.items()}
-    outcomes = {key: result for key, result in own.items() if isinstance(result, Outcome)}
+def _concluded(fit: "Fit", name: str, plan: Refits, batch: Mapping[Hashable, RefitResult | str]) -> Check:
+    entry, own = CHECKS[name], {key: batch[refit.key] for key, refit in plan.items()}
+    results = {key: result for key, result in own.items() if isinstance(result, RefitResult)}
     notes = [f"{entry.title}: {note}" for note in _refit_notes({plan[key].label: own[key] for key in own})]
     try:
-        if plan and not outcomes:
+        if plan and not results:
             raise NotAssessable("none of its refits could be made")
-        check = entry.conclude(fit, outcomes)
-    except NotAssessable as reason:
+        check = entry.conclude(fit, results)
+    except Exception as reason:
         return _not_assessable(name, reason, *notes)
-    unconverged, failed = (sum(not outcome.converged for outcome in outcomes.values()), len(own) - len(outcomes))
+    unconverged, failed = sum(not result.converged for result in results.values()), len(own) - len(results)
     main = _main_key(fit)
-    own_fits = [outcome for key, outcome in outcomes.items() if plan[key].key != main]
-    if own_fits and not any(outcome.converged for outcome in own_fits):
+    own_fits = [result for key, result in results.items() if plan[key].key != main]
+    if own_fits and not any(result.converged for result in own_fits):
         check = replace(check, sentence="Nothing can be concluded from this check.", concern=False)
     caveats = [
-        f" Of its {len(own)} fits, {count} {trouble}."
-        for count, trouble in ((failed, "could not be made"), (unconverged, "did not converge"))
-        if count
+        f" Of its {len(own)} fits, {number} {trouble}."
+        for number, trouble in ((failed, "could not be made"), (unconverged, "did not converge"))
+        if number
     ]
     caveats += [" It rests on a main fit that did not converge."] * (not fit.sampling.converged)
     return replace(
@@ -112,7 +171,7 @@ def _concluded(fit: "Fit", name: str, plan: Refits, results: Mapping[Hashable, O
     )
 
 
-def _refit_notes(results: Mapping[str, Outcome | str]) -> Iterator[str]:
+def _refit_notes(results: Mapping[str, RefitResult | str]) -> Iterator[str]:
     unconverged = []
     for label, result in results.items():
         if isinstance(result, str):
@@ -122,5 +181,10 @@ def _refit_notes(results: Mapping[str, Outcome | str]) -> Iterator[str]:
             yield f"in the fit {label}, {result.note}."
         if not result.converged:
             unconverged.append(label)
+    if shortcuts := sum(isinstance(result, RefitResult) and result.is_reweighted for result in results.values()):
+        yield (
+            f"importance reweighting of the main fit's draws gave {shortcuts} of the {counted(len(results), 'refit')}. "
+            "It has the same posterior as sampling afresh, and is used only where enough effective draws are left."
+        )
     if unconverged:
-        yield (f"NOT CONVERGED: the fit {listed(unconverged, 4)}. Do not rely on those rows; raise sampling.max_draws.")
+        yield f"NOT CONVERGED: the fit {listed(unconverged, 4)}. Do not rely on those rows; raise sampling.max_draws."

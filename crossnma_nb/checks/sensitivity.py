@@ -9,7 +9,7 @@ import networkx as nx
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, most_refits, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, most_refits, refit_spec
 from crossnma_nb.checks.tables import study_graph
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.distributions import Distribution, HalfNormal, Turner, Uniform
@@ -44,9 +44,9 @@ def prior_refits(fit: "Fit") -> Refits:
     }
 
 
-def conclude_priors(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_priors(fit: "Fit", results: RefitResults) -> Check:
     own = fit.settings.prior(fit.spec.priors, "heterogeneity")
-    return what_changes(fit, outcomes, f"Under {counted(len(outcomes), 'other prior')} in place of {own}")
+    return what_changes(fit, results, f"Under {counted(len(results), 'other prior')} in place of {own}")
 
 
 def study_refits(fit: "Fit") -> Refits:
@@ -63,11 +63,11 @@ def study_refits(fit: "Fit") -> Refits:
 
 def _cut_off(fit: "Fit", graph: nx.Graph, left_out: Collection[str]) -> list[str]:
     rest = nx.restricted_view(graph, [(study,) for study in left_out], [])
-    joined = nx.node_connected_component(rest, fit.reference)
-    return [name for name in fit.treatments if name not in joined]
+    linked = nx.node_connected_component(rest, fit.reference)
+    return [name for name in fit.treatments if name not in linked]
 
 
-def conclude_studies(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_studies(fit: "Fit", results: RefitResults) -> Check:
     count, most, notes = len(fit.network.studies), most_refits(fit), []
     subject = "Leaving out each study in turn"
     if count > most:
@@ -76,7 +76,7 @@ def conclude_studies(fit: "Fit", outcomes: Outcomes) -> Check:
             f"Leaving out each study covers {most} of {count:,}: those that move the effects most in a normal "
             "approximation. Raise checks.most_refits for the others."
         )
-    check, graph = what_changes(fit, outcomes, subject, tuple(notes)), study_graph(fit)
+    check, graph = what_changes(fit, results, subject, tuple(notes)), study_graph(fit)
     bridges = sorted(node[0] for node in nx.articulation_points(graph) if isinstance(node, tuple))
     if not bridges:
         return check
@@ -101,10 +101,10 @@ def high_risk_refits(fit: "Fit") -> Refits:
     return {WITHOUT_HIGH_RISK: Refit("without high-risk studies", refit_spec(fit), frozenset(studies))}
 
 
-def conclude_high_risk(fit: "Fit", outcomes: Outcomes) -> Check:
+def conclude_high_risk(fit: "Fit", results: RefitResults) -> Check:
     studies = high_risk(fit)
     subject = f"Without the {counted(len(studies), 'study', 'studies')} at high risk of bias ({listed(studies, 5)})"
-    check = what_changes(fit, outcomes, subject)
+    check = what_changes(fit, results, subject)
     if lost := _cut_off(fit, study_graph(fit), studies):
         sentence = f"{check.sentence} No other evidence links {listed(lost)} to {fit.reference}."
         return replace(check, sentence=sentence, concern=True)

@@ -16,7 +16,7 @@ LEVEL = 0.05
 type Pair = tuple[str, str]  # a treatment, and the one that it is compared against
 
 
-def natural(fit: Estimate, table: pd.DataFrame) -> pd.DataFrame:
+def as_measure(fit: Estimate, table: pd.DataFrame) -> pd.DataFrame:
     """Values on the link scale as the measure itself."""
     return table.astype(float).apply(exponentiated) if fit.measure.is_ratio else table
 

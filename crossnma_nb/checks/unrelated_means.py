@@ -10,9 +10,9 @@ import pandas as pd
 from crossnma_nb.checks.approximation import Arms
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import DesignTest, design_by_treatment
-from crossnma_nb.checks.model_fit import CLEAR_DIC
-from crossnma_nb.checks.refits import Outcomes, Refit, Refits, refit_spec
-from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, baseline_arms, natural
+from crossnma_nb.checks.model_fit import CLEAR_DIC, dic_table
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
+from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, as_measure, baseline_arms
 from crossnma_nb.data.findings import listed
 from crossnma_nb.formatting import number
 from crossnma_nb.model.build import Variant
@@ -58,7 +58,11 @@ def refits(fit: "Fit") -> Refits:
     return {
         CONSISTENT: Refit("with consistency", refit_spec(fit)),
         UNRELATED: Refit(
-            "with unrelated means", refit_spec(fit), variant=Variant(columns), read=partial(_read, tuple(means))
+            "with unrelated means",
+            refit_spec(fit),
+            variant=Variant(columns),
+            tabulate=partial(_tabulate_means, tuple(means)),
+            needs_deviance=True,
         ),
     }
 
@@ -67,7 +71,7 @@ def _departure(pair: Pair) -> str:
     return f"departure{list(pair)}"
 
 
-def _read(pairs: tuple[Pair, ...], found: Estimate) -> pd.DataFrame:
+def _tabulate_means(pairs: tuple[Pair, ...], found: Estimate) -> pd.DataFrame:
     """The means, then the model's other parameters."""
     effects, others = found.effect_draws(), dict(found.parameter_draws)
     means = {
@@ -88,21 +92,18 @@ def _without_loops(fit: "Fit") -> Check:
     return Check(sentence=sentence, assessable=False, concern=test.p < LEVEL, notes=(sentence,))
 
 
-def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
-    if not outcomes:
+def conclude(fit: "Fit", results: RefitResults) -> Check:
+    if not results:
         return _without_loops(fit)
-    if UNRELATED not in outcomes:
+    if UNRELATED not in results:
         raise NotAssessable("the model could not be fitted")
-    unrelated, pairs = outcomes[UNRELATED], list(_means(fit))
-    table = pd.DataFrame(
-        {"analysis": name, **outcome.deviance, **outcome.tau(), "converged": outcome.converged}
-        for name, outcome in outcomes.items()
-    )
+    unrelated, pairs = results[UNRELATED], list(_means(fit))
+    table = dic_table(results)
     studies = fit.studies[["data_points"]].assign(
         consistency=fit.studies["deviance"], unrelated=unrelated.studies["deviance"]
     )
     studies["flagged"] = studies["consistency"] - studies["unrelated"] > CLEAR_GAIN
-    means = natural(fit, unrelated.reading[LIMITS].head(len(pairs))).reset_index(drop=True)
+    means = as_measure(fit, unrelated.own_table[LIMITS].head(len(pairs))).reset_index(drop=True)
     details = {
         "studies": studies.reset_index(names="study"),
         "means": pd.DataFrame(pairs, columns=["treatment", "versus"]).join(means),
@@ -111,8 +112,8 @@ def conclude(fit: "Fit", outcomes: Outcomes) -> Check:
     test = design_by_treatment(fit, np.nan_to_num(unrelated.tau()["tau"]))
     details["test"] = pd.DataFrame([test] if test else [], columns=DesignTest._fields)
     sentence, concern = _sentence(table, studies, None if fit.spec.bias.adjusts else test)
-    results = {"fit": unrelated.deviance, "parameters": as_summaries(unrelated.reading)}
-    return Check(sentence=sentence, table=table, concern=concern, details=details, results={"unrelated_means": results})
+    entry = {"fit": unrelated.deviance, "parameters": as_summaries(unrelated.own_table)}
+    return Check(sentence=sentence, table=table, concern=concern, details=details, results={"unrelated_means": entry})
 
 
 def _sentence(table: pd.DataFrame, studies: pd.DataFrame, test: DesignTest | None) -> tuple[str, bool]:

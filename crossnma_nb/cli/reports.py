@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crossnma_nb.cli.analyses import AnalysisFile, Folder, finish, fit_of, is_saved_fit, running, write_fit
+from crossnma_nb.cli.analyses import AnalysisFile, Folder
 from crossnma_nb.cli.app import FAILED, app
+from crossnma_nb.cli.fitting import finish, fits_of, is_saved_fit, running, write_fit
 from crossnma_nb.errors import InputError
 from crossnma_nb.output import write_atomically
 
@@ -25,8 +26,8 @@ def demo(out: Folder = Path("demo")) -> None:
     """Do the whole job on simulated data, and leave its files as a starting point."""
     with running():
         file = _copy_example(out)
-        fitted = fit_of(file)
-        finish([fitted], [file, *_write_reports([fitted], out, _FORMATS)])
+        with fits_of([file], out) as fits:
+            finish(fits, [file, *_write_reports(fits, out, _FORMATS)])
 
 
 @app.command()
@@ -47,9 +48,9 @@ def report(
         formats = list(dict.fromkeys(" ".join(format or _FORMATS).lower().replace(",", " ").split())) or [""]
         for name in formats:
             renderer(name)  # refused before the fit takes its time
-        fits = [fit_of(file) for file in files]
         options = ({"short": True} if short else {}) | ({"checks": False} if no_checks else {})
-        finish(fits, _write_reports(fits, out, formats, **options))
+        with fits_of(files, out) as fits:
+            finish(fits, _write_reports(fits, out, formats, **options))
 
 
 @app.command()
@@ -66,10 +67,9 @@ def handoff(
     no_checks: NoChecks = False,
 ) -> None:
     """Write an archive for a reviewer. By default it holds no participant rows."""
-    with running():
+    with running(), fits_of([file], out.parent) as [fitted]:
         from crossnma_nb.handoff import write_handoff
 
-        fitted = fit_of(file)
         written = write_handoff(
             fitted,
             out,
@@ -90,7 +90,7 @@ def verify(
     no_refit: Annotated[bool, typer.Option("--no-refit", help="Check the checksums alone.")] = False,
 ) -> None:
     """Check an archive's checksums, refit it, and compare. None of its code is run."""
-    with running():
+    with running(will_sample=not no_refit):
         from crossnma_nb import handoff
 
         found = handoff.verify(archive, participants=participants, refit=not no_refit)

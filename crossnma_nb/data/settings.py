@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
 from crossnma_nb.errors import InputError
-from crossnma_nb.options import Options
+from crossnma_nb.options import Options, as_list
 
 Kind = Literal["aggregate", "participants"]
 Layout = Literal["long", "wide", "pairs"]
@@ -21,12 +21,8 @@ def _path_or_frame(value: Any) -> Path | pd.DataFrame | None:
     raise InputError(f"give a file's path or a pandas DataFrame, not a {type(value).__name__}.")
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
 Origin = Annotated[Path | pd.DataFrame | None, PlainValidator(_path_or_frame), PlainSerializer(lambda origin: origin)]
-Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Labels = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 class Data(Options):

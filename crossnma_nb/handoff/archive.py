@@ -16,12 +16,12 @@ from crossnma_nb.data import LIMITS
 from crossnma_nb.engine.costs import MOST_EXACT_LINES
 from crossnma_nb.engine.workers import Control, Progress
 from crossnma_nb.errors import Cancelled, CrossnmaError, InputError, needs_extra
-from crossnma_nb.fit import Fit, controlled
+from crossnma_nb.fit import Fit
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.data_files import DataFile, stage_data
 from crossnma_nb.handoff.plain_jags import DATA, jags_files
 from crossnma_nb.output import write_atomically
-from crossnma_nb.progress import Watcher
+from crossnma_nb.progress import Watcher, controlled
 from crossnma_nb.results.estimation import export_model
 from crossnma_nb.results.summaries import by_treatment
 from crossnma_nb.templating import environment

@@ -7,12 +7,16 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 import crossnma_nb as cn
+from crossnma_nb.checks.registry import CHECKS
+from crossnma_nb.cli.app import app
 
 PROGRAM = str(Path(sys.executable).with_name("crossnma-nb"))
 
@@ -44,6 +48,28 @@ def test_a_fit_that_did_not_converge_is_written_with_status_3(tmp_path):
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert done.returncode == 3 and "did not converge" in done.stderr
     assert not results["converged"] and results["notes"][0].startswith("NOT CONVERGED")
+
+
+@pytest.mark.parametrize("option", ["logo", "templates"])
+def test_check_notices_a_report_file_that_is_missing(tmp_path, option):
+    cn.example("smoking").with_options(report={option: tmp_path / "gone"}).save(tmp_path / "analysis.toml")
+    refused = CliRunner().invoke(app, ["check", str(tmp_path / "analysis.toml")]).exception
+    assert isinstance(refused, cn.InputError) and option in str(refused) and "gone" in str(refused)
+
+
+@pytest.mark.validation
+def test_ctrl_c_during_the_checks_saves_the_fit_to_go_on_from(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    cn.example("smoking").with_options(checks={"run": ["outliers", "funnel"]}).save(tmp_path / "analysis.toml")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(CHECKS, "funnel", replace(CHECKS["funnel"], conclude=interrupt))
+    stopped = CliRunner().invoke(app, ["fit", "analysis.toml", "--out", "."])
+    assert stopped.exit_code == 130 and "interrupted-1.crossnma" in stopped.output
+    assert list(cn.load_fit("interrupted-1.crossnma").checks) == ["outliers"]
+    assert run("fit", "interrupted-1.crossnma", "--out", ".", folder=tmp_path).returncode == 0
+    assert list(cn.load_fit("fit.crossnma").checks) == ["outliers", "funnel"]
 
 
 @pytest.mark.parametrize(

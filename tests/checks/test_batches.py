@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 import crossnma_nb as cn
-from crossnma_nb.checks import refits
+from crossnma_nb.checks import refitting
 from crossnma_nb.checks.registry import CHECKS
 from tests.checks.networks import checked, fitted, trials
 
@@ -36,14 +37,14 @@ def test_one_bar_counts_shared_refits_once_and_nothing_runs_twice():
 
 
 def test_a_failed_refit_is_reported_and_loses_no_other(monkeypatch):
-    fit, estimate = fitted(trials(SMALL)), refits.estimate
+    fit, estimate = fitted(trials(SMALL)), refitting.estimate
 
     def failing(network, *arguments):
         if "S2" not in network.studies.index:
             raise RuntimeError("out of memory")
         return estimate(network, *arguments)
 
-    monkeypatch.setattr(refits, "estimate", failing)
+    monkeypatch.setattr(refitting, "estimate", failing)
     check = checked(fit, "leave_one_out")
     assert list(check.table["analysis"][1:]) == ["Without S1", "Without S3", "Without S4"]
     assert "1 could not be made" in check.sentence
@@ -61,12 +62,34 @@ def test_refits_that_do_not_converge_say_so_and_raise_no_verdict():
     assert not fit.checks["node_split"].concern
 
 
-def test_cancelling_keeps_the_fit_usable():
-    fit, cancel = fitted(trials(SMALL)), Event()
-    with pytest.raises(cn.Cancelled):
-        fit.run_checks(progress=lambda now: now.fraction and cancel.set(), cancel=cancel, executor=cn.InProcess())
-    assert not fit.checks
-    assert checked(fit, "node_split").assessable
+@pytest.mark.parametrize("stop", [cn.Cancelled, KeyboardInterrupt])
+def test_stopping_during_the_checks_keeps_the_fit_and_the_finished_ones(stop):
+    names, cancel = ["node_split", "leave_one_out"], Event()
+    analysis = fitted(trials(SMALL)).analysis.with_options(checks={"run": names})
+
+    def watch(now):
+        if now.stage == "Checks: 5 of 7 refits":
+            cancel.set()
+            if stop is KeyboardInterrupt:
+                raise stop
+
+    with pytest.raises(stop) as caught:
+        analysis.fit(progress=watch, cancel=cancel, executor=cn.InProcess())
+    fit = caught.value.fit
+    [split] = fit.checks.values()
+    assert fit.converged and len(split.table) == 3
+    assert checked(fit, *names)["leave_one_out"].assessable and fit.checks["node_split"] is split
+
+
+@pytest.mark.parametrize("step", ["refits", "conclude"])
+def test_an_unexpected_error_in_one_check_loses_no_other_and_is_tried_again(monkeypatch, step):
+    fit = fitted(trials(SMALL))
+    with monkeypatch.context() as patch, pytest.warns(RuntimeWarning, match="outliers failed"):
+        patch.setitem(CHECKS, "outliers", replace(CHECKS["outliers"], **{step: lambda *_: 1 / 0}))
+        found = checked(fit, "outliers", "contributions")
+    assert "not assessable, because of an unexpected error (ZeroDivisionError" in found["outliers"].sentence
+    assert found["contributions"].assessable
+    assert checked(fit, "outliers").assessable
 
 
 def assert_same_on(executor):

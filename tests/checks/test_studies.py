@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2, linregress, norm
 
-from crossnma_nb.checks.cinema import doubt
+from crossnma_nb.checks.cinema import imprecision
 from crossnma_nb.checks.contributions import edge_shares
 from tests.checks.networks import checked, contrasts, fitted, least_squares, trials
 
@@ -108,7 +108,7 @@ def test_contributions_with_multi_arm_trials_sum_to_one_whatever_the_names():
     ("limits", "score"), [((0.1, 2), 0), ((-0.1, 0.1), 0), ((-0.1, 2), 1), ((-2, 0.1), 1), ((-0.3, 0.3), 2)]
 )
 def test_imprecision_counts_the_important_effects_in_an_interval_that_holds_none(limits, score):
-    assert doubt(np.array(limits), 0.2) == score
+    assert imprecision(np.array(limits), 0.2) == score
 
 
 def test_cinema_follows_its_rules():

@@ -1,0 +1,74 @@
+"""Sample refits, each as one task for a worker."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+
+import networkx as nx
+
+from crossnma_nb.checks.refits import Refit, RefitResult, depends_on_reference
+from crossnma_nb.data.findings import listed
+from crossnma_nb.data.network import Network
+from crossnma_nb.engine.workers import Control, InProcess, run_tasks
+from crossnma_nb.errors import CrossnmaError, InputError
+from crossnma_nb.model.build import build_model
+from crossnma_nb.model.options import Bias, Specification
+from crossnma_nb.model.settings import Settings, default_reference
+from crossnma_nb.results.estimation import estimate
+
+
+def _with_reference(network: Network, spec: Specification, settings: Settings) -> Settings:
+    """Another reference where the studies left lack it, if that changes only how effects are stated."""
+    if settings.reference in network.graph and network.graph.degree[settings.reference]:
+        return settings
+    if depends_on_reference(spec, settings):
+        raise InputError(f"No study left has {settings.reference}, against which this model is defined.")
+    return replace(settings, reference=default_reference(network))
+
+
+def _has_bias_to_estimate(network: Network, spec: Specification, settings: Settings) -> bool:
+    try:
+        build_model(network, spec, settings)
+    except InputError:
+        return False
+    return True
+
+
+def _remainder(
+    network: Network, spec: Specification, settings: Settings, left_out: frozenset[str]
+) -> tuple[Network, Specification, Settings, list[str]]:
+    """What can be fitted without some studies, and notes on what else had to change."""
+    network, notes = network.subset(network.studies.index.difference(list(left_out))), []
+    if not network.graph.number_of_edges():
+        raise InputError("No comparison is left.")
+    settings = _with_reference(network, spec, settings)
+    linked = network.arms["treatment"].isin(nx.node_connected_component(network.graph, settings.reference))
+    if not linked.all():
+        cut_off = listed(network.arms["study"][~linked].unique())
+        notes.append(f"the studies no longer connected to {settings.reference} are left out too ({cut_off})")
+        network = network.subset(network.arms["study"][linked].unique())
+    if spec.bias.method == "prior" and (network.studies["design"] == "nrs").all():
+        raise InputError("No randomised trial is left for the prior to inform.")
+    if spec.bias.adjusts and not _has_bias_to_estimate(network, spec, settings):
+        spec = spec.replace(bias=Bias(method="naive"))
+        notes.append("no study with a direction of bias is left, so it is not adjusted for bias")
+    return network, spec, settings, notes
+
+
+def fit_one(network: Network, settings: Settings, refit: Refit) -> RefitResult:
+    """Run in a worker. Studies are left out here, so that the caller holds one copy of the participants."""
+    spec, notes = refit.spec, list[str]()
+    if refit.left_out:
+        network, spec, settings, notes = _remainder(network, spec, settings, refit.left_out)
+    found = estimate(network, spec, settings, Control(executor=InProcess()), refit.variant)
+    return refit.result(found, note=", and ".join(notes))
+
+
+def sample_refits(
+    refits: Sequence[Refit], networks: Mapping[bool, Network], settings: Settings, control: Control
+) -> Generator[tuple[Refit, RefitResult | str]]:
+    """Each refit as it ends, with its result or why it failed. `networks` is keyed by `all_designs`."""
+    tasks = [(networks[refit.all_designs], settings, refit) for refit in refits]
+    for position, result in run_tasks(fit_one, tasks, control):
+        if isinstance(result, BaseException):
+            result = str(result) if isinstance(result, CrossnmaError) else f"{type(result).__name__}: {result}"
+        yield refits[position], result

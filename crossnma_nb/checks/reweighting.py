@@ -1,0 +1,117 @@
+"""Refits with no sampling: the main fit's draws, reweighted to another prior, one study fewer or a node split.
+
+The weights are ratios of exact likelihoods or priors, so the posterior is that of a real refit. They serve only
+where that posterior is near the main one, as most are in a large network; any other refit is sampled.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from crossnma_nb.checks.refits import Refit, RefitResult, refit_spec
+from crossnma_nb.checks.study_likelihood import StudyLikelihood, has_separate_studies
+from crossnma_nb.checks.tables import study_graph
+from crossnma_nb.engine.correction import efficiency, normalised, resample
+from crossnma_nb.engine.diagnostics import pareto_k
+from crossnma_nb.model.families import Array
+from crossnma_nb.results.estimate import Estimate
+
+if TYPE_CHECKING:
+    from crossnma_nb.fit import Fit
+
+LEAST_EFFICIENCY, SAFE_EFFICIENCY = 0.5, 0.9
+FINITE_VARIANCE = 0.5  # the Pareto k below which weights have one
+CLEAR_OF_BOUND = 0.9  # as a share of the largest tau that the main prior allows
+
+
+class Weighted(NamedTuple):
+    """Log weights, shaped (chains, draws), and the draws of any parameter that the main fit lacks."""
+
+    log_weights: Array
+    parameters: Mapping[str, Array] = {}
+
+
+def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
+    """The refit's result, or None where it must be sampled."""
+    if not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
+        return None
+    least = max(LEAST_EFFICIENCY, refit.spec.sampling.min_ess / fit.sampling.min_ess)
+    weighted = None
+    for weighted in _weights(fit, refit):
+        if not efficiency(weighted.log_weights.ravel()) >= least:
+            return None
+    if weighted is None:
+        return None
+    flat = weighted.log_weights.ravel()
+    share, weights = efficiency(flat), normalised(flat).reshape(weighted.log_weights.shape)
+    if share < SAFE_EFFICIENCY and (pareto_k(weights) or 0) >= FINITE_VARIANCE:
+        return None
+    return refit.result(_resampled(fit, weighted, share), studies=pd.DataFrame(), deviance={}, is_reweighted=True)
+
+
+def _weights(fit: "Fit", refit: Refit) -> Iterator[Weighted]:
+    """None if the refit is of another kind. Rough weights come first, to spare the cost of hopeless exact ones."""
+    same = refit_spec(fit)
+    if not (refit.left_out or refit.variant):
+        if refit.spec == refit_spec(fit, priors={"heterogeneity": refit.spec.priors.heterogeneity}):
+            yield from _under_prior(fit, refit)
+    elif refit.spec == same and has_separate_studies(fit):
+        if len(refit.left_out) == 1 and not refit.variant:
+            yield from _without_study(fit, *refit.left_out)
+        elif refit.variant and len(refit.variant.columns) == 1 and not refit.left_out:
+            yield from _with_column(fit, *next(iter(refit.variant.columns.items())))
+
+
+def _under_prior(fit: Estimate, refit: Refit) -> Iterator[Weighted]:
+    if "tau" not in fit.parameter_draws or "non-randomised" in fit.stages:  # whose own fit may use the prior too
+        return
+    old, new = (fit.settings.prior(spec.priors, "heterogeneity").scipy for spec in (fit.spec, refit.spec))
+    tau, (lowest, highest) = fit.parameter_draws["tau"], old.ppf([0, 1])
+    # No weight can make draws where the main prior allowed none.
+    if lowest == 0 and tau.max() < CLEAR_OF_BOUND * highest:
+        yield Weighted(np.log(np.maximum(new.pdf(tau), 1e-300) / old.pdf(tau)))
+
+
+def _without_study(fit: Estimate, label: str) -> Iterator[Weighted]:
+    study = StudyLikelihood.of(fit, label)
+    if study and (label,) not in nx.articulation_points(study_graph(fit)):
+        yield Weighted(-study.normal())
+        yield Weighted(-study.exact())
+
+
+def _with_column(fit: Estimate, name: str, column: Mapping[int, float]) -> Iterator[Weighted]:
+    """The new coefficient, whose prior is vague, is drawn for each draw from its normal approximation."""
+    arms, studies = fit.network.arms, []
+    for label in arms["study"][list(column)].unique():
+        if not (study := StudyLikelihood.of(fit, label)):
+            return
+        studies.append((study, np.array([column.get(arm, 0.0) for arm in study.arms])[:, None, None]))
+    score, information = np.sum([study.slope(shift) for study, shift in studies], axis=0)
+    noise = np.random.default_rng([fit.spec.sampling.seed, 1]).standard_normal(score.shape)
+    draws = (score + noise * np.sqrt(information)) / information
+    yield Weighted((score**2 / information - np.log(information)) / 2)
+    gain = sum(study.exact(shift * draws) - study.exact() for study, shift in studies)
+    yield Weighted(gain + (noise**2 - np.log(information)) / 2, {name: draws})
+
+
+def _resampled(fit: Estimate, weighted: Weighted, share: float) -> Estimate:
+    """`share` is the weights' efficiency."""
+    picks = np.array([resample(chain, 0.5) for chain in weighted.log_weights])
+    chains, effects = np.arange(len(picks))[:, None], fit.coefficients
+    return replace(
+        fit,
+        coefficients=replace(
+            effects,
+            at_centre=effects.at_centre[chains, picks],
+            within=effects.within[:, chains, picks],
+            between=effects.between[:, chains, picks],
+        ),
+        parameter_draws={
+            k: draws[chains, picks] for k, draws in {**fit.parameter_draws, **weighted.parameters}.items()
+        },
+        diagnostics={name: (rhat, ess * share) for name, (rhat, ess) in fit.diagnostics.items()},
+    )
