@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 LEAST_EFFICIENCY, SAFE_EFFICIENCY = 0.5, 0.9
 FINITE_VARIANCE = 0.5  # the Pareto k below which weights have one
+FEWEST_SPARE = 15  # contrasts beyond the effects; with fewer, tails are long and hang on each study and on the prior
 CLEAR_OF_BOUND = 0.9  # as a share of the largest tau that the main prior allows
 
 
@@ -37,7 +38,8 @@ class Weighted(NamedTuple):
 
 def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
     """The refit's result, or None where it must be sampled."""
-    if not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
+    spare = len(fit.network.arms) - len(fit.network.studies) - (len(fit.treatments) - 1)
+    if spare < FEWEST_SPARE or not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
         return None
     least = max(LEAST_EFFICIENCY, refit.spec.sampling.min_ess / fit.sampling.min_ess)
     weighted = None

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -66,22 +68,28 @@ def write_handoff(
         raise InputError("An archive holds one fit. For several outcomes, write an archive for each.")
     execute = _notebook_runner() if notebook else None
     renderers = {name: renderer(format) for name, format in _REPORTS.items()}
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
         folder = Path(scratch).resolve()
         staged, entries = stage_data(fit, folder, participants, whole_files)
         document = build_report(fit, checks=checks, progress=progress, cancel=cancel, executor=executor, **options)
-        with controlled(progress, cancel, executor) as control:
-            _stage(control, "Writing the report", 0.1)
-            files = {name: render(document) for name, render in renderers.items()} | _figures(document)
-            files |= _analysis_files(staged, folder, document, options) | {"draws.csv": _draws(fit)}
-            files |= {entry.path: (folder / entry.path).read_bytes() for entry in entries if entry.included}
-            withheld = next((entry for entry in entries if not entry.included), None)
-            _stage(control, "Writing the JAGS model", 0.4)
-            files |= _plain_model(staged, control, with_data=withheld is None)
-            if execute:
-                _stage(control, "Executing the notebook", 0.5)
-                files["reproduce.ipynb"] = execute(folder, list(fit.checks), withheld.path if withheld else "")
-            _stage(control, "Writing the archive", 0.95)
+        control = stack.enter_context(controlled(progress, cancel, executor))
+        files = _analysis_files(staged, folder, document, options) | {"draws.csv": _draws(fit)}
+        files |= {entry.path: (folder / entry.path).read_bytes() for entry in entries if entry.included}
+        withheld = next((entry for entry in entries if not entry.included), None)
+        # The report is rendered on a thread, while this one waits for the workers and the notebook's kernel.
+        beside = ThreadPoolExecutor(1)
+        stack.callback(beside.shutdown, cancel_futures=True)
+        jobs = {name: partial(render, document) for name, render in renderers.items()} | _figures(document)
+        rendering = {name: beside.submit(job) for name, job in jobs.items()}
+        _stage(control, "Writing the JAGS model", 0.1)
+        files |= _plain_model(staged, control, with_data=withheld is None)
+        if execute:
+            _stage(control, "Executing the notebook", 0.2)
+            files["reproduce.ipynb"] = execute(folder, list(fit.checks), withheld.path if withheld else "")
+        for done, job in enumerate(rendering.values()):
+            _stage(control, "Writing the report", 0.7 + 0.3 * done / len(jobs))
+            job.result()
+        files = {name: job.result() for name, job in rendering.items()} | files
     files = _described(fit, files, entries)
     if sum(map(len, files.values())) > LIMITS["unpacked bytes"]:
         raise InputError(
@@ -105,18 +113,21 @@ def _notebook_runner() -> Callable[[Path, Sequence[str], str], bytes]:
     return executed_notebook
 
 
-def _figures(document: "Document") -> dict[str, bytes]:
-    """Named by their numbers in the report."""
+def _figures(document: "Document") -> dict[str, Callable[[], bytes]]:
+    """What makes each figure's files, which are named by its number in the report."""
     from crossnma_nb.plots import to_png
     from crossnma_nb.report.document import Figure, walk
 
-    files: dict[str, bytes] = {}
+    def svg(figure: Figure, page: int) -> bytes:
+        return figure.svgs[page]
+
+    jobs: dict[str, Callable[[], bytes]] = {}
     for number, figure in enumerate((b for b in walk(document.blocks) if isinstance(b, Figure)), 1):
         topic = "".join(c if c.isascii() and c.isalnum() else "-" for c in figure.id)[:40]
-        for page, (drawing, svg) in enumerate(zip(figure.pages, figure.svgs, strict=True), 1):
-            name = f"figures/{number:02}-{topic}" + (f"-{page}" if len(figure.pages) > 1 else "")
-            files |= {f"{name}.svg": svg, f"{name}.png": to_png(drawing, 300)}
-    return files
+        for page, drawing in enumerate(figure.pages):
+            name = f"figures/{number:02}-{topic}" + (f"-{page + 1}" if len(figure.pages) > 1 else "")
+            jobs |= {f"{name}.svg": partial(svg, figure, page), f"{name}.png": partial(to_png, drawing, 300)}
+    return jobs
 
 
 def _analysis_files(staged: Fit, folder: Path, document: "Document", options: dict[str, Any]) -> dict[str, bytes]:

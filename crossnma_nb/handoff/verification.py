@@ -32,11 +32,13 @@ from crossnma_nb.progress import Watcher
 
 MOST_TEXT = 2**25  # bytes of a manifest, analysis file or results
 MOST_SAMPLING = {"chains": 4, "min_ess": 4_000, "max_draws": 50_000}
+_REPEATED_CHECKS = {"node_splits": "node_split", "unrelated_means": "unrelated_means"}  # by their keys in results.json
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _BEYOND = (
-    "Only results.json's effects, parameters, ranks, absolute effects and fit can be compared with a refit; not "
-    "its further checks, nor the report, figures, draws, saved fit, notebook or JAGS files.",
+    "Only results.json's effects, parameters, ranks, absolute effects, fit, populations, survival, node splits and "
+    "unrelated means can be compared with a refit; not its other checks, nor the report, figures, draws, saved fit, "
+    "notebook or JAGS files.",
     "Checksums do not show who made the archive, or that its data are true. Compare its SHA-256 with the author's.",
 )
 
@@ -202,6 +204,7 @@ def _reproduce(archive: zipfile.ZipFile, folder: Path, given: Path | None, contr
             fit = _bounded_analysis(tables).fit(**control)
         if not fit.converged:
             return [Finding("not checked", "The results, because the refit did not converge within verify's limits.")]
+        fit.run_checks([name for key, name in _REPEATED_CHECKS.items() if stated.get(key)], **control)
         wrong, compared = disagreements(stated, fit)
     except (InputError, SamplingError) as error:
         return [Finding("FAILED", f"The archive's analysis could not be refitted. {error}")]

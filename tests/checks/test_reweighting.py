@@ -88,9 +88,9 @@ def test_reweighting_agrees_with_long_runs(measure, effects, covariates):
 
 
 def test_an_outlier_a_bridge_and_a_prior_past_the_main_bound_are_sampled():
-    arms = trials(["AB"] * 12 + ["BC"], tau=0.3, planted={"S1": 4.0})
+    arms = trials(["AB"] * 17 + ["BC"], tau=0.3, planted={"S1": 5.0})
     fit = fitted(arms, "random", priors={"heterogeneity": "uniform(0, 1)"})
     quick = {name for name, refit in sensitivity.study_refits(fit).items() if reweighted(fit, refit)}
-    assert quick and not quick & {"Without S1", "Without S13"}
+    assert quick and not quick & {"Without S1", "Without S18"}
     assert not any(reweighted(fit, refit) for refit in sensitivity.prior_refits(fit).values())
-    assert f"gave {len(quick)} of the 13 refits" in checked(fit, "leave_one_out").notes[0]
+    assert f"gave {len(quick)} of the 18 refits" in checked(fit, "leave_one_out").notes[0]

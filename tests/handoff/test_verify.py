@@ -137,3 +137,40 @@ def test_an_archive_past_the_limit_is_refused_unread(files, rezipped, monkeypatc
     monkeypatch.setattr(verification, "LIMITS", {"unpacked bytes": 5_000_000})
     with pytest.raises(cn.InputError, match="past the limit"):
         rezipped(files | {"zeros": bytes(6_000_000)})
+
+
+def _some(mapping):
+    return next(iter(mapping.values()))
+
+
+BEYOND_THE_MAIN = {
+    "survival": (lambda: cn.example("survival"), lambda results: results["survival"]["restricted_mean"][1]),
+    "populations": (
+        lambda: cn.example("relapse").with_options(regression={"integrate": True, "split": False, "points": 16}),
+        lambda results: _some(_some(results["populations"])["marginal"]["effects"]),
+    ),
+    "node_splits": (
+        lambda: cn.example("smoking").with_options(checks={"run": ["node_split", "unrelated_means"]}),
+        lambda results: results["node_splits"][0]["direct"],
+    ),
+}
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("part", BEYOND_THE_MAIN)
+def test_further_results_agree_with_another_seed_and_not_once_moved(part):
+    make, pick = BEYOND_THE_MAIN[part]
+    stated, refit = make().fit(**QUIET).results(), make().with_options(sampling={"seed": 2}).fit(**QUIET)
+    assert disagreements(stated, refit)[0] == []
+    pick(stated)["median"] += pick(stated)["sd"]
+    [wrong] = disagreements(stated, refit)[0]
+    assert wrong.startswith(part) and "median is" in wrong
+
+
+def test_an_archive_s_node_splits_are_made_again(files, forged, fit):
+    split = fit.analysis.fit(**QUIET).run_checks(["node_split"], **QUIET)["node_split"].results
+    results = json.loads(files["results.json"]) | split
+    assert forged(files | {"results.json": json.dumps(results).encode()}).reproduced
+    results["node_splits"][0]["indirect"]["median"] += 5
+    found = forged(files | {"results.json": json.dumps(results).encode()})
+    assert not found and "indirect / median" in repr(found)
