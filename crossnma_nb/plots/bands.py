@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.panel import Panel, multiples
+from crossnma_nb.plots.canvas import Key, even_pages
+from crossnma_nb.plots.facets import Facet, multiples
 from crossnma_nb.plots.rows import require_rows
 from crossnma_nb.plots.scale import Scale
-from crossnma_nb.plots.sheet import Key, even_pages
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import BLUE, MUTED, ORANGE, VERMILION
 
@@ -44,24 +44,24 @@ def curves(
     x = Scale.covering(table["x"], points["x"], marks["x"], margin=0.04)
     y = Scale.covering(table[["lower", "median", "upper"]], points["y"], null, log=log)
     groups = dict(list(table.groupby("panel", sort=False)))
-    panels, bottom = multiples(list(groups), x, y, x_label, y_label)
+    facets, bottom = multiples(list(groups), x, y, x_label, y_label)
     largest = 13 if len(groups) <= 9 else 8
-    for panel, (name, rows) in zip(panels, groups.items(), strict=True):
+    for facet, (name, rows) in zip(facets, groups.items(), strict=True):
         along, lower, median, upper = rows.sort_values("x")[["x", "lower", "median", "upper"]].to_numpy(float).T
-        panel.band(along, lower, upper, BLUE)
+        facet.band(along, lower, upper, BLUE)
         if null is not None:
-            panel.horizontal(null)
+            facet.horizontal(null)
         if len(own := points[points["panel"] == name]):
             areas = np.nan_to_num(own["size"].to_numpy(float) / points["size"].max())
             sizes = np.maximum(3, largest * np.sqrt(areas))
-            panel.sheet.dots(panel.across(own["x"]), panel.down(own["y"]), ORANGE, sizes, alpha=0.75)
-        panel.line(along, median, BLUE)
+            facet.canvas.dots(facet.across(own["x"]), facet.down(own["y"]), ORANGE, sizes, alpha=0.75)
+        facet.line(along, median, BLUE)
         for mark in marks["x"][marks["panel"] == name]:
-            panel.vertical(mark, VERMILION, dashed=True)
+            facet.vertical(mark, VERMILION, dashed=True)
     keys = [Key("Median", BLUE), Key("Interval", theme.PALE_BLUE, "band")]
     keys += [Key("Study", ORANGE, "o")] * bool(len(points))
     keys += [Key("The conclusion changes", VERMILION, "dashed")] * bool(len(marks))
-    return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
+    return facets[0].canvas.figure(facets[0].canvas.legend(keys, bottom))
 
 
 def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
@@ -76,19 +76,19 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
     treatments = list(both["treatment"].unique())
     shared = len({theme.colour(n) for n in range(len(treatments))}) == len(treatments)
     beneath = 0 if shared else 4 + 8 * both.groupby("study")["treatment"].nunique().max()
-    panels, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival", beneath)
-    for panel, rows in zip(panels, studies.values(), strict=True):
+    facets, bottom = multiples(list(studies), times, Scale(0, 1, percent=True), "Time", "Survival", beneath)
+    for facet, rows in zip(facets, studies.values(), strict=True):
         arms = rows.sort_values("time", kind="stable").groupby("treatment", sort=False)
         for position, (name, arm) in enumerate(arms):
             colour = theme.colour(treatments.index(name) if shared else position)
-            _arm(panel, arm[arm.index < len(observed)], arm[arm.index >= len(observed)], colour)
+            _arm(facet, arm[arm.index < len(observed)], arm[arm.index >= len(observed)], colour)
             if not shared:  # too few colours for one legend, so each panel names its arms
-                y = panel.bottom + 17 + 8 * position
-                panel.sheet.lines([[(panel.left, y), (panel.left + 6, y)]], colour, 1.5)
-                panel.sheet.text(panel.left + 8, y, wrap(name, panel.right - panel.left - 4, 6.5, lines=1), size=6.5)
+                y = facet.bottom + 17 + 8 * position
+                facet.canvas.lines([[(facet.left, y), (facet.left + 6, y)]], colour, 1.5)
+                facet.canvas.text(facet.left + 8, y, wrap(name, facet.right - facet.left - 4, 6.5, lines=1), size=6.5)
     keys = [Key(str(name), theme.colour(n)) for n, name in enumerate(treatments) if shared]
     keys += [Key("Kaplan-Meier", MUTED, "o"), Key("Fitted, with its interval", MUTED)]
-    return panels[0].sheet.figure(panels[0].sheet.legend(keys, bottom))
+    return facets[0].canvas.figure(facets[0].canvas.legend(keys, bottom))
 
 
 def survival_pages(observed: pd.DataFrame, fitted: pd.DataFrame) -> list[Figure]:
@@ -100,10 +100,10 @@ def survival_pages(observed: pd.DataFrame, fitted: pd.DataFrame) -> list[Figure]
     ]
 
 
-def _arm(panel: Panel, observed: pd.DataFrame, fitted: pd.DataFrame, colour: str) -> None:
+def _arm(facet: Facet, observed: pd.DataFrame, fitted: pd.DataFrame, colour: str) -> None:
     if len(fitted):
-        panel.band(fitted["time"], fitted["lower"], fitted["upper"], colour, 0.15)
-        panel.line(fitted["time"], fitted["survival"], colour, 1)
+        facet.band(fitted["time"], fitted["lower"], fitted["upper"], colour, 0.15)
+        facet.line(fitted["time"], fitted["survival"], colour, 1)
     if len(observed):
         # Steps on a coarse grid would lie above the true curve, and look like a poor fit.
-        panel.sheet.dots(panel.across(observed["time"]), panel.down(observed["survival"]), colour, 3.5)
+        facet.canvas.dots(facet.across(observed["time"]), facet.down(observed["survival"]), colour, 3.5)

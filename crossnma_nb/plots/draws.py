@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossnma_nb.formatting import count
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.panel import Panel, multiples, single
-from crossnma_nb.plots.rows import Rows, middles, require_rows
+from crossnma_nb.plots.canvas import Canvas, Key, box, even_pages
+from crossnma_nb.plots.facets import Facet, multiples, single
+from crossnma_nb.plots.rows import RowNames, middles, require_rows
 from crossnma_nb.plots.scale import Scale, drawable
-from crossnma_nb.plots.sheet import Key, Sheet, box, even_pages
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import BLUE, MUTED, VERMILION, WIDTH
 
@@ -53,25 +53,25 @@ def _envelope(chain: Floats) -> tuple[Floats, Floats]:
 def traces(draws: Mapping[str, ArrayLike]) -> Figure:
     """Draw a trace and each chain's density for every parameter, from arrays of chains by draws."""
     require_rows(draws)
-    sheet, most_chains = Sheet(), 0
+    canvas, most_chains = Canvas(), 0
     for row, (name, values) in enumerate(draws.items()):
         chains, top = np.atleast_2d(np.asarray(values, float)), row * _TRACE_ROW + 15
         scale = Scale.covering(chains)
         curves = [density(chain) for chain in chains]
-        trace = Panel(sheet, 40, top, 0.68 * WIDTH, top + 41, Scale(0, chains.shape[1], whole=True), scale)
+        trace = Facet(canvas, 40, top, 0.68 * WIDTH, top + 41, Scale(0, chains.shape[1], whole=True), scale)
         peak = Scale(0, max(heights.max(initial=1e-300) for _, heights in curves))
-        side = Panel(sheet, trace.right + 20, top, WIDTH - 6, trace.bottom, scale, peak)
-        sheet.text(trace.left, top - 8, wrap(name, WIDTH - 46, lines=1, bold=True), bold=True)
+        side = Facet(canvas, trace.right + 20, top, WIDTH - 6, trace.bottom, scale, peak)
+        canvas.text(trace.left, top - 8, wrap(name, WIDTH - 46, lines=1, bold=True), bold=True)
         trace.y_axis()
         for position, (chain, curve) in enumerate(zip(chains, curves, strict=True)):
-            sheet.lines([trace.points(*_envelope(chain))], theme.colour(position), 0.4, alpha=0.6)
+            canvas.lines([trace.points(*_envelope(chain))], theme.colour(position), 0.4, alpha=0.6)
             side.line(*curve, theme.colour(position), 0.8)
         last = row == len(draws) - 1
         trace.x_axis("Draw" if last else "")
         bottom = side.x_axis("Value" if last else "")
         most_chains = max(most_chains, len(chains))
     keys = [Key(f"Chain {n + 1}", theme.colour(n)) for n in range(most_chains)]
-    return sheet.figure(sheet.legend(keys, bottom, left=40))
+    return canvas.figure(canvas.legend(keys, bottom, left=40))
 
 
 def traces_pages(draws: Mapping[str, ArrayLike]) -> list[Figure]:
@@ -83,24 +83,24 @@ def traces_pages(draws: Mapping[str, ArrayLike]) -> list[Figure]:
 
 def densities(draws: Mapping[str, ArrayLike], *, axis_label: str) -> Figure:
     """Draw a density for each name on one axis, each to the same height, with its median and 95% interval."""
-    rows, sheet = Rows(draws, least=min(36, 540 / max(len(draws), 1)) if len(draws) < 45 else 12), Sheet()
+    rows, canvas = RowNames(draws, least=min(36, 540 / max(len(draws), 1)) if len(draws) < 45 else 12), Canvas()
     curves = [density(values) for values in draws.values()]
-    edges = rows.draw(sheet, 2, striped=False)
+    edges = rows.draw(canvas, 2, striped=False)
     scale = Scale.covering(*(x for x, _ in curves), margin=0.02)
-    bottom = Panel(sheet, rows.width, 2, WIDTH - 8, edges[-1] + 2, scale).x_axis(axis_label, grid=True)
+    bottom = Facet(canvas, rows.width, 2, WIDTH - 8, edges[-1] + 2, scale).x_axis(axis_label, grid=True)
     for row, (values, (x, y)) in enumerate(zip(draws.values(), curves, strict=True)):
         if x.size:
-            panel = Panel(sheet, rows.width, edges[row] + 1, WIDTH - 8, edges[row + 1] - 2, scale, Scale(0, y.max()))
+            facet = Facet(canvas, rows.width, edges[row] + 1, WIDTH - 8, edges[row + 1] - 2, scale, Scale(0, y.max()))
             lower, median, upper = np.quantile(drawable(values, log=False), [0.025, 0.5, 0.975])
-            _filled(panel, x, y)
-            panel.line([lower, upper], 0, theme.INK, 1)
-            sheet.dots(panel.across(median), panel.bottom, theme.INK, 4)
-    return sheet.figure(sheet.legend([Key("Median", theme.INK, "o"), Key("95% interval", theme.INK)], bottom))
+            _filled(facet, x, y)
+            facet.line([lower, upper], 0, theme.INK, 1)
+            canvas.dots(facet.across(median), facet.bottom, theme.INK, 4)
+    return canvas.figure(canvas.legend([Key("Median", theme.INK, "o"), Key("95% interval", theme.INK)], bottom))
 
 
-def _filled(panel: Panel, x: ArrayLike, y: ArrayLike) -> None:
-    panel.band(x, 0, y, BLUE)
-    panel.line(x, y, BLUE, 0.9)
+def _filled(facet: Facet, x: ArrayLike, y: ArrayLike) -> None:
+    facet.band(x, 0, y, BLUE)
+    facet.line(x, y, BLUE, 0.9)
 
 
 def prior_posterior(panels: Mapping[str, tuple[ArrayLike, Callable[[Floats], ArrayLike]]]) -> Figure:
@@ -108,25 +108,25 @@ def prior_posterior(panels: Mapping[str, tuple[ArrayLike, Callable[[Floats], Arr
     require_rows(panels)
     curves = [density(values) for values, _ in panels.values()]
     grid, bottom = multiples(list(panels), [Scale.covering(x, margin=0.2) for x, _ in curves], None)
-    for panel, (x, y), (_, prior) in zip(grid, curves, panels.values(), strict=True):
-        along = np.linspace(panel.x.low, panel.x.high, _BINS)
+    for facet, (x, y), (_, prior) in zip(grid, curves, panels.values(), strict=True):
+        along = np.linspace(facet.x.low, facet.x.high, _BINS)
         with np.errstate(all="ignore"):
             heights = np.nan_to_num(np.broadcast_to(np.asarray(prior(along), float), along.shape))
         posterior_peak = y.max(initial=1e-300)
         peak = np.clip(heights.max(), posterior_peak, 3 * posterior_peak)
-        _filled(panel, x, y / peak)
-        panel.line(along, np.where(heights > peak, np.nan, heights / peak), VERMILION, dashed=True)
-    sheet = grid[0].sheet
-    return sheet.figure(sheet.legend([Key("Posterior", BLUE), Key("Prior", VERMILION, "dashed")], bottom + 2))
+        _filled(facet, x, y / peak)
+        facet.line(along, np.where(heights > peak, np.nan, heights / peak), VERMILION, dashed=True)
+    canvas = grid[0].canvas
+    return canvas.figure(canvas.legend([Key("Posterior", BLUE), Key("Prior", VERMILION, "dashed")], bottom + 2))
 
 
 def prior_density(x: ArrayLike, density: ArrayLike, *, axis_label: str) -> Figure:
     """Draw one prior density, small enough to sit beside its controls."""
-    sheet = Sheet(80 * theme.MM)
+    canvas = Canvas(80 * theme.MM)
     peak = drawable(density, log=False).max(initial=0) or 1
-    panel = Panel(sheet, 8, 4, sheet.width - 8, 66, Scale.covering(x, margin=0), Scale(0, peak))
-    _filled(panel, x, density)
-    return sheet.figure(panel.x_axis(axis_label))
+    facet = Facet(canvas, 8, 4, canvas.width - 8, 66, Scale.covering(x, margin=0), Scale(0, peak))
+    _filled(facet, x, density)
+    return canvas.figure(facet.x_axis(axis_label))
 
 
 def weights(values: ArrayLike) -> Figure:
@@ -136,9 +136,9 @@ def weights(values: ArrayLike) -> Figure:
     relative = relative / relative.mean()
     counts, edges = np.histogram(relative, 60, (0, max(2, relative.max())))
     x, y = Scale(0, edges[-1]), Scale(0, 1.05 * counts.max(), whole=True)
-    panel, bottom = single(x, y, "Importance weight, as a multiple of the mean", "Draws", 140)
-    sides, tops = (panel.across(edges), np.minimum(panel.down(counts), panel.bottom - 1))  # lone weights stay visible
-    panel.sheet.fill([box(sides[n], tops[n], sides[n + 1] - 0.6, panel.bottom) for n in np.flatnonzero(counts)], BLUE)
-    panel.vertical(1, MUTED, dashed=True)
+    facet, bottom = single(x, y, "Importance weight, as a multiple of the mean", "Draws", 140)
+    sides, tops = (facet.across(edges), np.minimum(facet.down(counts), facet.bottom - 1))  # lone weights stay visible
+    facet.canvas.fill([box(sides[n], tops[n], sides[n + 1] - 0.6, facet.bottom) for n in np.flatnonzero(counts)], BLUE)
+    facet.vertical(1, MUTED, dashed=True)
     note = f"{count(relative.size)} draws. Weights near 1 mean that little correction was needed."
-    return panel.sheet.figure(panel.sheet.note(note, bottom))
+    return facet.canvas.figure(facet.canvas.note(note, bottom))

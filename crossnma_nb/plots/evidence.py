@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.panel import Panel
-from crossnma_nb.plots.rows import Rows, middles, row_pages
+from crossnma_nb.plots.canvas import Canvas, Key, box, even_pages
+from crossnma_nb.plots.facets import Facet
+from crossnma_nb.plots.rows import RowNames, middles, row_pages
 from crossnma_nb.plots.scale import Scale
-from crossnma_nb.plots.sheet import Key, Sheet, box, even_pages
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import WIDTH
 
@@ -31,9 +31,9 @@ def contributions(table: pd.DataFrame, risk: pd.Series) -> Figure:
     risk
         Indexed by study: "low", "unclear", "high", or "" where it was not rated.
     """
-    rows, sheet = Rows(table.index, room=200), Sheet()
-    edges = rows.draw(sheet, 2, striped=False)
-    panel = Panel(sheet, rows.width, 2, WIDTH - 12, edges[-1] + 2, Scale(0, 1, percent=True))
+    rows, canvas = RowNames(table.index, room=200), Canvas()
+    edges = rows.draw(canvas, 2, striped=False)
+    facet = Facet(canvas, rows.width, 2, WIDTH - 12, edges[-1] + 2, Scale(0, 1, percent=True))
     ratings = risk.reindex(table.columns).astype(object)
     ratings = ratings.where(ratings.isin(list(_RISKS)), "").to_numpy()
     starts, keys, joins = np.zeros(len(table)), [], []
@@ -42,14 +42,14 @@ def contributions(table: pd.DataFrame, risk: pd.Series) -> Figure:
         if not shares.size:
             continue
         ends, bars = starts[:, None] + shares.cumsum(axis=1), []
-        for y, start, own, places in zip(middles(edges), panel.across(starts), shares, panel.across(ends), strict=True):
+        for y, start, own, places in zip(middles(edges), facet.across(starts), shares, facet.across(ends), strict=True):
             bars.append(box(start, y - 4.8, places[-1], y + 4.8))
             joins += [[(x, y - 4.8), (x, y + 4.8)] for x in places[own > 0.006]]  # finer would hide the colour
-        sheet.fill(bars, key.colour)
+        canvas.fill(bars, key.colour)
         starts = ends[:, -1]
         keys.append(key)
-    sheet.lines(joins, theme.WHITE, 0.5)
-    return sheet.figure(sheet.legend(keys, panel.x_axis("Contribution of each study to the estimate")))
+    canvas.lines(joins, theme.WHITE, 0.5)
+    return canvas.figure(canvas.legend(keys, facet.x_axis("Contribution of each study to the estimate")))
 
 
 def contributions_pages(table: pd.DataFrame, risk: pd.Series) -> list[Figure]:
@@ -76,19 +76,19 @@ def covariates_pages(table: pd.DataFrame) -> list[Figure]:
 
 
 def _covariates(table: pd.DataFrame, comparisons: list[str], names: list[str]) -> Figure:
-    rows = Rows(comparisons)
-    sheet = Sheet(max(WIDTH, rows.width + 80 * len(names)))
-    edges = rows.draw(sheet, 2)
-    pitch, places = (sheet.width - rows.width) / len(names), pd.Series(middles(edges), comparisons)
+    rows = RowNames(comparisons)
+    canvas = Canvas(max(WIDTH, rows.width + 80 * len(names)))
+    edges = rows.draw(canvas, 2)
+    pitch, places = (canvas.width - rows.width) / len(names), pd.Series(middles(edges), comparisons)
     bottom = 0.0
     for position, name in enumerate(names):
         own, left = table[table["covariate"] == name], rows.width + position * pitch
-        panel = Panel(sheet, left + 4, 2, left + pitch - 10, edges[-1] + 2, Scale.covering(own["mean"], margin=0.08))
-        end = panel.x_axis(grid=True)
+        facet = Facet(canvas, left + 4, 2, left + pitch - 10, edges[-1] + 2, Scale.covering(own["mean"], margin=0.08))
+        end = facet.x_axis(grid=True)
         title = wrap(name, pitch - 8)
-        sheet.text((panel.left + panel.right) / 2, end + 2 + 5 * len(title), title, "center")
+        canvas.text((facet.left + facet.right) / 2, end + 2 + 5 * len(title), title, "center")
         bottom = max(bottom, end + 4 + 10 * len(title))
         own = own[own["comparison"].isin(comparisons)]
         sizes = np.maximum(3.5, 11 * np.sqrt(np.nan_to_num(own["n"].to_numpy(float) / table["n"].astype(float).max())))
-        sheet.dots(panel.across(own["mean"]), places[own["comparison"]], theme.BLUE, sizes, alpha=0.65)
-    return sheet.figure(sheet.note("Each bubble is a study's mean; its area follows the study's size.", bottom))
+        canvas.dots(facet.across(own["mean"]), places[own["comparison"]], theme.BLUE, sizes, alpha=0.65)
+    return canvas.figure(canvas.note("Each bubble is a study's mean; its area follows the study's size.", bottom))

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from crossnma_nb import formatting
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.panel import Panel
+from crossnma_nb.plots.canvas import Canvas, Key, box
+from crossnma_nb.plots.facets import Facet
 from crossnma_nb.plots.rows import require_rows, split_rows
 from crossnma_nb.plots.scale import Scale, drawable
-from crossnma_nb.plots.sheet import Key, Sheet, box
 from crossnma_nb.plots.text import one_line, widest, width, wrap
 from crossnma_nb.plots.theme import LEADING, MUTED, SMALL, TEXT, WIDTH
 
@@ -131,55 +131,55 @@ class _Forest:
             max(widest([cells], self.size), width(name, SMALL, True)) + 10 for name, cells in self.columns.items()
         ]
         left = max(widest(list(self.rows["lines"]), self.size), 20) + 14
-        sheet = Sheet(max(WIDTH, left + 120 + sum(widths)))
-        rows, bottom = self._labels(sheet, self.rows.iloc[page], top=15)
-        panel = Panel(sheet, left, 15, sheet.width - sum(widths) - 4, bottom + 2, self.scale)
-        for right, (name, cells) in zip(panel.right + 1 + np.cumsum(widths), self.columns.items(), strict=True):
-            sheet.text(right, 7, name, "right", size=SMALL, bold=True)
+        canvas = Canvas(max(WIDTH, left + 120 + sum(widths)))
+        rows, bottom = self._labels(canvas, self.rows.iloc[page], top=15)
+        facet = Facet(canvas, left, 15, canvas.width - sum(widths) - 4, bottom + 2, self.scale)
+        for right, (name, cells) in zip(facet.right + 1 + np.cumsum(widths), self.columns.items(), strict=True):
+            canvas.text(right, 7, name, "right", size=SMALL, bold=True)
             for y, cell in zip(rows["y"], cells[page], strict=True):
-                sheet.text(right, y, cell, "right", size=self.size)
-        sheet.lines([[(0, 14.5), (sheet.width, 14.5)]], theme.RULE)
+                canvas.text(right, y, cell, "right", size=self.size)
+        canvas.lines([[(0, 14.5), (canvas.width, 14.5)]], theme.RULE)
         if self.null is not None:
-            x, half = float(panel.across(self.null)), rows["height"] / 2
+            x, half = float(facet.across(self.null)), rows["height"] / 2
             spans = zip(rows["y"] - half, rows["y"] + half, strict=True)
-            sheet.lines([[(x, a), (x, b)] for a, b in [*spans, (bottom, bottom + 2)]], MUTED, 0.7)
-        keys = [self._series(panel, rows[rows["series"] == name], n) for n, name in enumerate(self.series)]
+            canvas.lines([[(x, a), (x, b)] for a, b in [*spans, (bottom, bottom + 2)]], MUTED, 0.7)
+        keys = [self._series(facet, rows[rows["series"] == name], n) for n, name in enumerate(self.series)]
         keys = [key for key in keys if key.label]
         if rows[_PREDICTED].notna().any(axis=None):
             keys.append(Key("Prediction interval", theme.PALE_BLUE, "band"))
-        return sheet.figure(sheet.legend(keys, panel.x_title(self.axis_label, self._favours(panel, panel.x_axis()))))
+        return canvas.figure(canvas.legend(keys, facet.x_title(self.axis_label, self._favours(facet, facet.x_axis()))))
 
-    def _labels(self, sheet: Sheet, rows: pd.DataFrame, top: float) -> tuple[pd.DataFrame, float]:
+    def _labels(self, canvas: Canvas, rows: pd.DataFrame, top: float) -> tuple[pd.DataFrame, float]:
         """Write headings and labels; return the rows with their positions, and where they end."""
         headed = _changes(rows["group"]) & (rows["group"] != "")
         ends = top + (rows["height"] + _HEADING * headed).cumsum()
         rows = rows.assign(top=ends - rows["height"], y=ends - rows["height"] / 2, end=ends)
         blocks = rows.groupby("block").agg(top=("top", "min"), end=("end", "max"), lines=("lines", "first"))
-        sheet.fill([box(0, b.top, sheet.width, b.end) for b in blocks.iloc[1::2].itertuples()], theme.STRIPE)
+        canvas.fill([box(0, b.top, canvas.width, b.end) for b in blocks.iloc[1::2].itertuples()], theme.STRIPE)
         for row in rows[headed].itertuples():
-            heading = wrap(row.group, sheet.width - 6, self.size, lines=1, bold=True)
-            sheet.text(2, row.top - 6, heading, size=self.size, bold=True)
+            heading = wrap(row.group, canvas.width - 6, self.size, lines=1, bold=True)
+            canvas.text(2, row.top - 6, heading, size=self.size, bold=True)
         for block in blocks.itertuples():
-            sheet.text(8 if headed.any() else 2, (block.top + block.end) / 2, block.lines, size=self.size)
+            canvas.text(8 if headed.any() else 2, (block.top + block.end) / 2, block.lines, size=self.size)
         return rows, float(ends.iloc[-1])
 
-    def _series(self, panel: Panel, rows: pd.DataFrame, position: int) -> Key:
+    def _series(self, facet: Facet, rows: pd.DataFrame, position: int) -> Key:
         key = Key(self.series[position], theme.colour(position), theme.marker(position))
-        _intervals(panel, rows[[*_PREDICTED, "y"]], key.colour, weight=4.5, alpha=0.22)
-        _intervals(panel, rows[["lower", "upper", "y"]], key.colour, weight=1.2, alpha=1)
+        _intervals(facet, rows[[*_PREDICTED, "y"]], key.colour, weight=4.5, alpha=0.22)
+        _intervals(facet, rows[["lower", "upper", "y"]], key.colour, weight=1.2, alpha=1)
         inside = rows[rows["median"].between(self.scale.low, self.scale.high)]
-        panel.sheet.dots(panel.across(inside["median"]), inside["y"], key.colour, 5, key.shape)
+        facet.canvas.dots(facet.across(inside["median"]), inside["y"], key.colour, 5, key.shape)
         return key
 
-    def _favours(self, panel: Panel, top: float) -> float:
+    def _favours(self, facet: Facet, top: float) -> float:
         if self.favours is None or self.null is None:
             return top
-        x = float(panel.across(self.null))
+        x = float(facet.across(self.null))
         left = wrap(f"← {self.favours[0]}", min(x - 8, 190), SMALL)
-        right = wrap(f"{self.favours[1]} →", min(panel.sheet.width - x - 8, 190), SMALL)
+        right = wrap(f"{self.favours[1]} →", min(facet.canvas.width - x - 8, 190), SMALL)
         height = LEADING * SMALL * max(len(left), len(right)) + 3
-        panel.sheet.text(x - 5, top + height / 2, left, "right", size=SMALL, colour=MUTED)
-        panel.sheet.text(x + 5, top + height / 2, right, size=SMALL, colour=MUTED)
+        facet.canvas.text(x - 5, top + height / 2, left, "right", size=SMALL, colour=MUTED)
+        facet.canvas.text(x + 5, top + height / 2, right, size=SMALL, colour=MUTED)
         return top + height
 
 
@@ -212,11 +212,11 @@ def _scale(rows: pd.DataFrame, log: bool, null: float | None) -> Scale:
     return Scale.covering(10**values if log else values, null, log=log)
 
 
-def _intervals(panel: Panel, rows: pd.DataFrame, colour: str, weight: float, alpha: float) -> None:
+def _intervals(facet: Facet, rows: pd.DataFrame, colour: str, weight: float, alpha: float) -> None:
     lower, upper, y = rows.dropna().to_numpy().T
-    spans = zip(panel.across(lower), panel.across(upper), y, strict=True)
-    panel.sheet.lines([[(a, at), (b, at)] for a, b, at in spans], colour, weight, alpha=alpha)
+    spans = zip(facet.across(lower), facet.across(upper), y, strict=True)
+    facet.canvas.lines([[(a, at), (b, at)] for a, b, at in spans], colour, weight, alpha=alpha)
     half = 1.8 + weight / 2
-    for beyond, edge, tip in ((lower < panel.x.low, panel.left, -5), (upper > panel.x.high, panel.right, 5)):
+    for beyond, edge, tip in ((lower < facet.x.low, facet.left, -5), (upper > facet.x.high, facet.right, 5)):
         arrows = [[(edge, at - half), (edge + tip, at), (edge, at + half)] for at in y[beyond]]
-        panel.sheet.fill(arrows, colour, alpha)
+        facet.canvas.fill(arrows, colour, alpha)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from crossnma_nb.formatting import count
 from crossnma_nb.plots import theme
+from crossnma_nb.plots.canvas import Align, Canvas, Key
 from crossnma_nb.plots.rows import require_rows
-from crossnma_nb.plots.sheet import Align, Key, Sheet
 from crossnma_nb.plots.text import widest, wrap
 from crossnma_nb.plots.theme import LEADING, SMALL, TEXT, WIDTH
 
@@ -44,33 +44,33 @@ def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
     angles = first + 2 * np.pi * np.arange(total) / total
     directions = np.column_stack([np.cos(angles), -np.sin(angles)])
     reach = radius * np.abs(directions[:, 1]).max() + 26 + 6 * max(map(len, names)) if level else radius + room
-    sheet = Sheet(max(WIDTH, 2 * (radius + room)))
-    places = np.array([sheet.width / 2, reach]) + radius * directions
+    canvas = Canvas(max(WIDTH, 2 * (radius + room)))
+    places = np.array([canvas.width / 2, reach]) + radius * directions
     amounts = treatments[measure].to_numpy(float)
     diameters = np.maximum(3.5, largest * np.sqrt(amounts / max(amounts.max(), 1)))
     ends = np.stack([places[treatments.index.get_indexer(comparisons[end])] for end in ("treatment", "versus")], 1)
-    keys = _edges(sheet, ends, comparisons)
-    counted = len(comparisons) <= _MOST_COUNTED_EDGES and level and _counts(sheet, ends, comparisons["studies"])
-    sheet.dots(places[:, 0], places[:, 1], theme.BLUE, size=diameters)
+    keys = _edges(canvas, ends, comparisons)
+    counted = len(comparisons) <= _MOST_COUNTED_EDGES and level and _counts(canvas, ends, comparisons["studies"])
+    canvas.dots(places[:, 0], places[:, 1], theme.BLUE, size=diameters)
     for name, place, direction, diameter in zip(names, places, directions, diameters, strict=True):
-        _name(sheet, name, place + direction * (diameter / 2 + 4), direction, size, level)
+        _name(canvas, name, place + direction * (diameter / 2 + 4), direction, size, level)
     words = f"A circle's area follows the number of {measure}, and a line's width the number of studies"
     words += ", which is written on it." if counted else f" (at most {count(comparisons['studies'].max())})."
-    return sheet.figure(sheet.note(words, sheet.legend(keys, 2 * reach)))
+    return canvas.figure(canvas.note(words, canvas.legend(keys, 2 * reach)))
 
 
 def _name(
-    sheet: Sheet, name: list[str], at: NDArray[np.float64], direction: NDArray[np.float64], size: float, level: bool
+    canvas: Canvas, name: list[str], at: NDArray[np.float64], direction: NDArray[np.float64], size: float, level: bool
 ) -> None:
     align: Align = "left" if direction[0] > 0 else "right"
     if level:
         x = at[0] + 4 * direction[0] * abs(direction[1])
-        sheet.text(x, at[1] + direction[1] ** 3 * LEADING * size * len(name) / 2, name, align, size=size)
+        canvas.text(x, at[1] + direction[1] ** 3 * LEADING * size * len(name) / 2, name, align, size=size)
     else:
-        sheet.text(at[0], at[1], name, align, size=size, angle=np.degrees(np.arctan(-direction[1] / direction[0])))
+        canvas.text(at[0], at[1], name, align, size=size, angle=np.degrees(np.arctan(-direction[1] / direction[0])))
 
 
-def _edges(sheet: Sheet, ends: NDArray[np.float64], comparisons: pd.DataFrame) -> list[Key]:
+def _edges(canvas: Canvas, ends: NDArray[np.float64], comparisons: pd.DataFrame) -> list[Key]:
     """Draw the two designs side by side, over a band where there are participant data."""
     rct, nrs, participants = comparisons[["rct", "nrs", "participant_studies"]].to_numpy(float).T
     thickest = 6 if len(ends) <= _MOST_COUNTED_EDGES else 3.5
@@ -90,11 +90,11 @@ def _edges(sheet: Sheet, ends: NDArray[np.float64], comparisons: pd.DataFrame) -
         for edge in np.flatnonzero(weights):
             by_weight[round(weights[edge], 1)].append(ends[edge] + shifts[edge] * sideways[edge])
         for weight, paths in by_weight.items():
-            sheet.lines(paths, key.colour, weight, dashed=key.shape == "dashed")
+            canvas.lines(paths, key.colour, weight, dashed=key.shape == "dashed")
     return [key for key, weights, _ in (*layers[1:], layers[0]) if weights.any()]
 
 
-def _counts(sheet: Sheet, ends: NDArray[np.float64], studies: pd.Series) -> bool:
+def _counts(canvas: Canvas, ends: NDArray[np.float64], studies: pd.Series) -> bool:
     """Write each count where its line is clearest of the others, unless some would overlap."""
     start, along = ends[:, 0], ends[:, 1] - ends[:, 0]
     shares = 0.5 + np.array([0, *np.outer(np.arange(1, 9) * 0.04, [1, -1]).ravel()])
@@ -109,7 +109,7 @@ def _counts(sheet: Sheet, ends: NDArray[np.float64], studies: pd.Series) -> bool
         if not free.any():
             return False
         placed = np.vstack([placed, options[free][to_lines.min(1, initial=12)[free].argmax()]])
-    sheet.dots(placed[:, 0], placed[:, 1], theme.WHITE, size=12)
+    canvas.dots(placed[:, 0], placed[:, 1], theme.WHITE, size=12)
     for (x, y), number in zip(placed, studies, strict=True):
-        sheet.text(x, y, count(number), "center", size=SMALL)
+        canvas.text(x, y, count(number), "center", size=SMALL)
     return True

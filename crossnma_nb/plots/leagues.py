@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from crossnma_nb.errors import InputError, suggestion
 from crossnma_nb.formatting import interval_parts
 from crossnma_nb.plots import theme
+from crossnma_nb.plots.canvas import Canvas, Key, box, even_pages
 from crossnma_nb.plots.rows import require_rows
-from crossnma_nb.plots.sheet import Key, Sheet, box, even_pages
 from crossnma_nb.plots.text import one_line, widest, wrap
 from crossnma_nb.plots.theme import LEADING, MAX_HEIGHT, SMALL, TEXT, WIDTH
 
@@ -116,33 +116,33 @@ class _League:
         texts: dict[tuple[int, int], list[str]],
         size: float,
     ) -> Figure:
-        sheet = Sheet(max(WIDTH, self.left + pitch * len(columns)))
-        top = self._column_names(sheet, columns, pitch, self._reading(sheet, rows, columns))
+        canvas = Canvas(max(WIDTH, self.left + pitch * len(columns)))
+        top = self._column_names(canvas, columns, pitch, self._reading(canvas, rows, columns))
         x = self.left + pitch * np.arange(len(columns))
         y = top + height * np.arange(len(rows))
         boxes = [box(a + 0.4, b + 0.4, a + pitch - 0.4, b + height - 0.4) for b in y for a in x]
-        sheet.tiles(boxes, self.colours[np.ix_(rows, columns)].reshape(-1, 4))
+        canvas.tiles(boxes, self.colours[np.ix_(rows, columns)].reshape(-1, 4))
         for row, middle in zip(rows, y + height / 2, strict=True):
             name = wrap(self.names[row], self.left - 8, self.size, lines=self._lines_within(height))
-            sheet.text(self.left - 4, middle, name, "right", size=self.size)
+            canvas.text(self.left - 4, middle, name, "right", size=self.size)
             for column, centre in zip(columns, x + pitch / 2, strict=True):
                 for n, line in enumerate(lines := texts.get((row, column), [])):
                     at = middle + LEADING * size * (n - (len(lines) - 1) / 2)
-                    sheet.text(centre, at, line, "center", size=size, bold=not n and bool(self.clear[row, column]))
+                    canvas.text(centre, at, line, "center", size=size, bold=not n and bool(self.clear[row, column]))
         keys = [Key("Favours the row", ROW_BETTER, "band"), Key("Favours the column", COLUMN_BETTER, "band")]
         excludes = f"the interval excludes {self.null:g}"
         if not texts:
             down, across = np.nonzero(self.clear)
-            sheet.dots(x[across] + pitch / 2, y[down] + height / 2, theme.INK, 3)
+            canvas.dots(x[across] + pitch / 2, y[down] + height / 2, theme.INK, 3)
             keys.append(Key(excludes.capitalize(), theme.INK, "o"))
-        bottom = sheet.legend(keys, y[-1] + height + 4)
+        bottom = canvas.legend(keys, y[-1] + height + 4)
         marks = f" Bold: {excludes}." if texts else ""
-        return sheet.figure(sheet.note(f"Deeper colours are larger estimated effects.{marks}", bottom))
+        return canvas.figure(canvas.note(f"Deeper colours are larger estimated effects.{marks}", bottom))
 
     def _lines_within(self, room: float) -> int:
         return int(np.clip(room / (LEADING * self.size), 1, 3))
 
-    def _reading(self, sheet: Sheet, rows: range, columns: range) -> float:
+    def _reading(self, canvas: Canvas, rows: range, columns: range) -> float:
         words = (
             f"{one_line(self.label)}: the treatment in the row against the treatment in the column. "
             f"Values {'below' if self.better == 'lower' else 'above'} {self.null:g} favour the row."
@@ -150,9 +150,9 @@ class _League:
         if len(rows) * len(columns) < len(self.names) ** 2:
             words += f" Rows {rows[0] + 1}–{rows.stop} and columns {columns[0] + 1}–{columns.stop}"
             words += f" of {len(self.names)}."
-        return sheet.note(words, 0, size=TEXT, colour=theme.INK) + 4
+        return canvas.note(words, 0, size=TEXT, colour=theme.INK) + 4
 
-    def _column_names(self, sheet: Sheet, columns: range, pitch: float, top: float) -> float:
+    def _column_names(self, canvas: Canvas, columns: range, pitch: float, top: float) -> float:
         """Write the names level where no word would be broken, and otherwise upright."""
         level = [wrap(name, pitch - 4, self.size, lines=6) for name in self.names]
         upright = (
@@ -163,8 +163,8 @@ class _League:
         for position, column in enumerate(columns):
             x = self.left + pitch * (position + 0.5)
             if upright:
-                sheet.text(x, bottom, names[column], size=self.size, angle=90)
+                canvas.text(x, bottom, names[column], size=self.size, angle=90)
             else:
                 y = bottom - LEADING * self.size * len(level[column]) / 2
-                sheet.text(x, y, level[column], "center", size=self.size)
+                canvas.text(x, y, level[column], "center", size=self.size)
         return bottom + 3

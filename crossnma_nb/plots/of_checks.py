@@ -12,11 +12,12 @@ from crossnma_nb import plots
 from crossnma_nb.checks.changes import CHANGES
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.cinema import DOMAINS
-from crossnma_nb.checks.tables import LEVEL, LIMITS, comparison_names, interval_columns, p_clause
+from crossnma_nb.checks.tables import LEVEL, comparison_names, interval_columns, p_clause
 from crossnma_nb.errors import InputError
 from crossnma_nb.plots.marks import mark_not_converged
 from crossnma_nb.plots.ratings import ratings, ratings_pages
 from crossnma_nb.plots.scatter import surprises
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.checks.comparison import Comparison
@@ -44,7 +45,7 @@ def _splits(fit: "Fit", check: Check, pages: bool) -> Any:
     notes = notes.where(table["converged"], "not converged")
     parts = [
         table[interval_columns(part)]
-        .set_axis(LIMITS, axis=1)
+        .set_axis(INTERVAL, axis=1)
         .assign(label=comparison_names(table), series=part.capitalize(), note=notes if part == "indirect" else "")
         for part in ("direct", "indirect", "network")
     ]
@@ -140,7 +141,7 @@ def _periods(fit: "Fit", check: Check, pages: bool) -> Any:
 def _integration_errors(fit: "Fit", check: Check, pages: bool) -> Figure:
     rows = check.table.head(MOST_ARMS)
     return plots.forest(
-        (100 * rows[LIMITS]).round(2).assign(label=rows["study"] + ", " + rows["treatment"]),
+        (100 * rows[INTERVAL]).round(2).assign(label=rows["study"] + ", " + rows["treatment"]),
         axis_label="Integration error, % of the arm's standard error",
         log=False,
         null=0,

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from crossnma_nb.formatting import percent
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.panel import multiples, single
-from crossnma_nb.plots.rows import Rows, middles, require_rows
+from crossnma_nb.plots.canvas import Canvas, box
+from crossnma_nb.plots.facets import multiples, single
+from crossnma_nb.plots.rows import RowNames, middles, require_rows
 from crossnma_nb.plots.scale import Scale
 from crossnma_nb.plots.scatter import label_points
-from crossnma_nb.plots.sheet import Sheet, box
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import BLUE, LEADING, SMALL
 
@@ -26,11 +26,11 @@ def rankogram(probabilities: pd.DataFrame) -> Figure:
     values = probabilities.to_numpy(float)
     ranks = np.arange(1, values.shape[1] + 1)
     x, y = Scale(0.5, len(ranks) + 0.5, whole=True), Scale(0, np.ceil(5 * values.max()) / 5, percent=True)
-    panels, bottom = multiples(list(probabilities.index), x, y, _RANK, "Probability")
-    for panel, row in zip(panels, values, strict=True):
-        bars = zip(panel.across(ranks - 0.42), panel.down(row), panel.across(ranks + 0.42), strict=True)
-        panel.sheet.fill([box(a, top, b, panel.bottom) for a, top, b in bars if top < panel.bottom - 0.02], BLUE)
-    return panels[0].sheet.figure(bottom)
+    facets, bottom = multiples(list(probabilities.index), x, y, _RANK, "Probability")
+    for facet, row in zip(facets, values, strict=True):
+        bars = zip(facet.across(ranks - 0.42), facet.down(row), facet.across(ranks + 0.42), strict=True)
+        facet.canvas.fill([box(a, top, b, facet.bottom) for a, top, b in bars if top < facet.bottom - 0.02], BLUE)
+    return facets[0].canvas.figure(bottom)
 
 
 def sucra(probabilities: pd.DataFrame) -> Figure:
@@ -41,17 +41,17 @@ def sucra(probabilities: pd.DataFrame) -> Figure:
     areas = cumulative[:, :-1].mean(axis=1)
     order = np.argsort(-areas, kind="stable")
     x, y = Scale(1, len(ranks), whole=True), Scale(0, 1, percent=True)
-    panels, bottom = multiples(list(probabilities.index[order]), x, y, _RANK, "Probability of this rank or better")
-    for panel, curve, area in zip(panels, cumulative[order], areas[order], strict=True):
+    facets, bottom = multiples(list(probabilities.index[order]), x, y, _RANK, "Probability of this rank or better")
+    for facet, curve, area in zip(facets, cumulative[order], areas[order], strict=True):
         # Steps, because the area under them is exactly the SUCRA.
         steps, heights = ranks.repeat(2)[1:], curve.repeat(2)[:-1]
-        panel.band(steps, 0, heights, BLUE)
-        panel.line(steps, heights, BLUE, 1)
+        facet.band(steps, 0, heights, BLUE)
+        facet.line(steps, heights, BLUE, 1)
         if area > 0.5:
-            panel.sheet.text(panel.right - 3, panel.bottom - 6, f"SUCRA {percent(area)}", "right", size=SMALL)
+            facet.canvas.text(facet.right - 3, facet.bottom - 6, f"SUCRA {percent(area)}", "right", size=SMALL)
         else:
-            panel.sheet.text(panel.left + 3, panel.top + 6, f"SUCRA {percent(area)}", size=SMALL)
-    return panels[0].sheet.figure(bottom)
+            facet.canvas.text(facet.left + 3, facet.top + 6, f"SUCRA {percent(area)}", size=SMALL)
+    return facets[0].canvas.figure(bottom)
 
 
 def outcomes(table: pd.DataFrame) -> Figure:
@@ -63,26 +63,26 @@ def outcomes(table: pd.DataFrame) -> Figure:
     require_rows(table.index)
     if table.shape[1] == 2 and len(table) <= _MOST_NAMED_POINTS and table.notna().all(axis=None):
         scale = Scale(-0.04, 1.04, percent=True)
-        panel, bottom = single(scale, scale, f"SUCRA: {table.columns[0]}", f"SUCRA: {table.columns[1]}", 320)
-        places = panel.points(table.iloc[:, 0], table.iloc[:, 1])
-        panel.sheet.dots(places[:, 0], places[:, 1], BLUE, size=6)
-        if not label_points(panel, places, dict(enumerate(table.index))):
-            return panel.sheet.figure(panel.sheet.note("The upper right is better on both outcomes.", bottom))
+        facet, bottom = single(scale, scale, f"SUCRA: {table.columns[0]}", f"SUCRA: {table.columns[1]}", 320)
+        places = facet.points(table.iloc[:, 0], table.iloc[:, 1])
+        facet.canvas.dots(places[:, 0], places[:, 1], BLUE, size=6)
+        if not label_points(facet, places, dict(enumerate(table.index))):
+            return facet.canvas.figure(facet.canvas.note("The upper right is better on both outcomes.", bottom))
     return _heat_table(table)
 
 
 def _heat_table(table: pd.DataFrame) -> Figure:
-    rows = Rows(table.index)
-    sheet = Sheet(max(theme.WIDTH, rows.width + 36 * table.shape[1]))
-    pitch = min(160, (sheet.width - rows.width) / table.shape[1])
+    rows = RowNames(table.index)
+    canvas = Canvas(max(theme.WIDTH, rows.width + 36 * table.shape[1]))
+    pitch = min(160, (canvas.width - rows.width) / table.shape[1])
     headings = [wrap(name, pitch - 4, SMALL, lines=4, bold=True) for name in table.columns]
     top = LEADING * SMALL * max(map(len, headings)) + 6
-    edges = rows.draw(sheet, top, striped=False)
+    edges = rows.draw(canvas, top, striped=False)
     for column, heading in enumerate(headings):
         left, values = rows.width + column * pitch, table.iloc[:, column].to_numpy(float)
-        sheet.text(left + pitch / 2, top / 2, heading, "center", size=SMALL, bold=True)
+        canvas.text(left + pitch / 2, top / 2, heading, "center", size=SMALL, bold=True)
         boxes = [box(left + 0.4, edges[n] + 0.4, left + pitch - 0.4, edges[n + 1] - 0.4) for n in range(len(values))]
-        sheet.tiles(boxes, _SHADES(values))
+        canvas.tiles(boxes, _SHADES(values))
         for y, value in zip(middles(edges), values, strict=True):
-            sheet.text(left + pitch / 2, y, percent(value), "center", size=rows.size)
-    return sheet.figure(sheet.note("SUCRA for each outcome: higher and darker is better.", edges[-1] + 3))
+            canvas.text(left + pitch / 2, y, percent(value), "center", size=rows.size)
+    return canvas.figure(canvas.note("SUCRA for each outcome: higher and darker is better.", edges[-1] + 3))

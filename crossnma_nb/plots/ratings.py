@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crossnma_nb.plots import theme
-from crossnma_nb.plots.rows import Rows, middles, row_pages
-from crossnma_nb.plots.sheet import Sheet, box
+from crossnma_nb.plots.canvas import Canvas, box
+from crossnma_nb.plots.rows import RowNames, middles, row_pages
 from crossnma_nb.plots.text import wrap
 from crossnma_nb.plots.theme import INK, MUTED, SMALL
 
@@ -21,20 +21,22 @@ _COLOURS = {word: colour for colour, words in _FILLS.items() for word in words}
 
 def ratings(table: pd.DataFrame) -> Figure:
     """Draw CINeMA's judgements, from a table of comparisons by domains."""
-    rows, sheet = Rows(table.index, room=135), Sheet()
-    edges, pitch = rows.draw(sheet, _HEADING, striped=False), (sheet.width - rows.width) / table.shape[1]
+    rows, canvas = RowNames(table.index, room=135), Canvas()
+    edges, pitch = rows.draw(canvas, _HEADING, striped=False), (canvas.width - rows.width) / table.shape[1]
     boxes: dict[str, list] = {colour: [] for colour in _FILLS}
     for position, (domain, words) in enumerate(table.items()):
         left = rows.width + position * pitch
         heading = wrap(domain, pitch - 2, SMALL, lines=2, bold=True)
-        sheet.text(left + pitch / 2, _HEADING / 2, heading, "center", size=SMALL, bold=True)
+        canvas.text(left + pitch / 2, _HEADING / 2, heading, "center", size=SMALL, bold=True)
         for word, top, y, bottom in zip(words, edges, middles(edges), edges[1:], strict=False):
             boxes[_COLOURS[word]].append(box(left + 0.5, top + 0.5, left + pitch - 0.5, bottom - 0.5))
             colour = MUTED if _COLOURS[word] == theme.GRID else INK
-            sheet.text(left + pitch / 2, y, word, "center", size=6.5, colour=colour)
+            canvas.text(left + pitch / 2, y, word, "center", size=6.5, colour=colour)
     for colour, cells in boxes.items():
-        sheet.fill(cells, colour, 0.5)
-    return sheet.figure(sheet.note("These are suggestions from fixed rules, for the authors to judge.", edges[-1] + 3))
+        canvas.fill(cells, colour, 0.5)
+    return canvas.figure(
+        canvas.note("These are suggestions from fixed rules, for the authors to judge.", edges[-1] + 3)
+    )
 
 
 def ratings_pages(table: pd.DataFrame) -> list[Figure]:

@@ -1,4 +1,4 @@
-"""Named rows down the left of a sheet, which several plots share."""
+"""Named rows down the left of a canvas, which several plots share."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossnma_nb.errors import InputError
-from crossnma_nb.plots.sheet import Sheet, box
+from crossnma_nb.plots.canvas import Canvas, box
 from crossnma_nb.plots.text import widest, wrap
 from crossnma_nb.plots.theme import LEADING, MAX_HEIGHT, SMALL, STRIPE, TEXT
 
 
-class Rows:
+class RowNames:
     """Wrapped names, with the size of type and the row heights that suit them."""
 
     def __init__(self, names: Iterable[object], least: float = 13, room: float = 165) -> None:
@@ -22,13 +22,13 @@ class Rows:
         self.width = widest(self.names, self.size) + 10
         self.heights = np.array([max(least, LEADING * self.size * len(name) + 2) for name in self.names])
 
-    def draw(self, sheet: Sheet, top: float, striped: bool = True) -> NDArray[np.float64]:
+    def draw(self, canvas: Canvas, top: float, striped: bool = True) -> NDArray[np.float64]:
         """Write the names, and return the edges of their rows."""
         edges = top + np.concatenate([[0], self.heights.cumsum()])
         if striped:
-            sheet.fill([box(0, edges[n], sheet.width, edges[n + 1]) for n in range(0, len(edges) - 1, 2)], STRIPE)
+            canvas.fill([box(0, edges[n], canvas.width, edges[n + 1]) for n in range(0, len(edges) - 1, 2)], STRIPE)
         for name, y in zip(self.names, middles(edges), strict=True):
-            sheet.text(3, y, name, size=self.size)
+            canvas.text(3, y, name, size=self.size)
         return edges
 
 
@@ -54,9 +54,9 @@ def split_rows(heights: Sequence[float], room: float, keep_together: Sequence[ob
 
 
 def row_pages(names: Iterable[object]) -> list[slice]:
-    """Pages of `Rows` at full size."""
+    """Pages of `RowNames` at full size."""
     # A short page has larger type, so allow for that where names are long.
-    heights = Rows(names).heights
+    heights = RowNames(names).heights
     return split_rows(list(np.where(heights > 13, 22, 13)), MAX_HEIGHT - 70)
 
 

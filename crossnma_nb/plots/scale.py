@@ -1,4 +1,4 @@
-"""An axis: where values fall on the sheet, and which of them get a tick."""
+"""An axis: where values fall on the canvas, and which of them get a tick."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -8,9 +8,10 @@ import pandas as pd
 
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.cinema import DOMAINS
-from crossnma_nb.checks.tables import LIMITS, comparison_names, interval_columns
+from crossnma_nb.checks.tables import comparison_names, interval_columns
 from crossnma_nb.formatting import count, number, p_value, percent
 from crossnma_nb.report.document import Column, Interval, Table
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -110,7 +111,7 @@ def _side_by_side(fit: "Fit", check: Check, effects: pd.DataFrame, part: str) ->
     """A row for each comparison, and a column for each analysis."""
     effects = effects.assign(comparison=comparison_names(effects)).set_index("comparison")
     parts = {
-        name: rows[LIMITS].set_axis(interval_columns(name), axis=1)
+        name: rows[INTERVAL].set_axis(interval_columns(name), axis=1)
         for name, rows in effects.groupby("analysis", sort=False)
     }
     frame = pd.concat(parts.values(), axis=1).reset_index()

@@ -1,12 +1,8 @@
 """How each check is made, and what its figure shows, in a report's words."""
 
-from crossnma_nb.report.document import Cite, Text
+from crossnma_nb.report.document import Text
+from crossnma_nb.report.sections import works
 
-_HU = Cite(
-    "Hu D, O'Connor AM, Wang C, Sargeant JM, Winder CB. How to conduct a Bayesian network meta-analysis. "
-    "Front Vet Sci 2020;7:271.",
-    "10.3389/fvets.2020.00271",
-)
 _CHANGES = (
     "Default priors and covariate centres stay as in the main analysis. A change counts only where the fits differ "
     "by more than Monte Carlo error."
@@ -28,7 +24,7 @@ METHODS: dict[str, Text] = {
     "that lies between sets of treatments, from the crude effects and this model's heterogeneity.",
     "back_calculation": [
         "The indirect estimate is the one that, pooled with the direct estimate, gives the network's ",
-        _HU,
+        works.HU,
         ". A pairwise fit has its own heterogeneity, so with one or two studies its interval is mostly the prior's, "
         "and node-splitting is the sharper test.",
     ],

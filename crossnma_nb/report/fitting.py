@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossnma_nb.plots.sheet import even_pages
+from crossnma_nb.plots.canvas import even_pages
 from crossnma_nb.plots.text import width
 from crossnma_nb.plots.theme import WIDTH
 

@@ -9,6 +9,7 @@ from crossnma_nb.engine.diagnostics import rhat_and_ess
 from crossnma_nb.model.families import Array
 
 SUMMARY = ["mean", "sd", "lower", "median", "upper"]
+INTERVAL = ["median", "lower", "upper"]  # in the order in which they are written
 PROBABILITIES = np.array([0.025, 0.5, 0.975])
 
 

@@ -39,7 +39,7 @@ def as_text(value: Any) -> str:
     return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-class Control(w.Box):
+class OptionControl(w.Box):
     """One option's label, input and sentence of help. With `listed`, its choices come from the data."""
 
     def __init__(self, panel: Panel, table: str, name: str, listed: bool = False) -> None:
@@ -174,7 +174,7 @@ class Form(w.Box):
         elsewhere: Iterable[str] = (),
     ) -> None:
         rest = [name for name in GROUPS[table].model_fields if name not in (*first, *elsewhere)]
-        self.controls = {name: Control(panel, table, name, name in listed) for name in (*first, *rest)}
+        self.controls = {name: OptionControl(panel, table, name, name in listed) for name in (*first, *rest)}
         self.fold = Fold(more, *(self.controls[name] for name in rest))
         super().__init__([*(self.controls[name] for name in first), self.fold])
         styled(self, "column")

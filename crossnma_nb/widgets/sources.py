@@ -14,7 +14,7 @@ from crossnma_nb.data.roles import ARM_ROLES, CONTRAST_ROLES, PARTICIPANT_ROLES,
 from crossnma_nb.data.settings import Kind
 from crossnma_nb.report.document import Table
 from crossnma_nb.widgets import files, markup
-from crossnma_nb.widgets.controls import Control
+from crossnma_nb.widgets.controls import OptionControl
 from crossnma_nb.widgets.dependents import COLUMNS_OPTION, SHEET_OPTION
 from crossnma_nb.widgets.panel import Fold, Panel, column, discard, html, offer, row, show, styled, write
 
@@ -56,7 +56,7 @@ class Source(w.Box):
         hint = "or a file's path" + ("" if "VOILA_REQUEST_URL" in os.environ else ", or a DataFrame's name")
         self.path = panel.on(w.Combobox(placeholder=hint, continuous_update=False), self._typed)
         self.remove = panel.button("Remove", lambda: self.state.use(kind, None))
-        self.sheet = Control(panel, "data", SHEET_OPTION[kind], listed=True)
+        self.sheet = OptionControl(panel, "data", SHEET_OPTION[kind], listed=True)
         self.summary, self.head, self.grid = html(), html(), column(kind="roles")
         self.roles: dict[str, w.Dropdown] = {}
         self.mapping = Fold("Columns and first rows" if kind == "aggregate" else "Columns", self.grid, self.head)

@@ -13,7 +13,7 @@ from crossnma_nb import widgets
 from crossnma_nb.model.distributions import parse_distribution
 from crossnma_nb.model.families import MEASURES
 from crossnma_nb.widgets import sources
-from crossnma_nb.widgets.controls import Control
+from crossnma_nb.widgets.controls import OptionControl
 from crossnma_nb.widgets.meaning import density, meaning
 from crossnma_nb.widgets.review import GROUPS
 from crossnma_nb.widgets.workbench import STEPS
@@ -21,7 +21,7 @@ from tests.widgets.support import ARMS, page, run, text, upload, visible
 
 
 def controls(widget):
-    found = {(widget.table, widget.name): widget} if isinstance(widget, Control) else {}
+    found = {(widget.table, widget.name): widget} if isinstance(widget, OptionControl) else {}
     for child in getattr(widget, "children", ()):
         found |= controls(child)
     return found
@@ -122,7 +122,7 @@ def test_only_what_applies_is_shown(ready):
         panel = ready.go_to("model")
         for form in panel.forms.values():
             form.fold.toggle.value = True
-        return {(part.table, part.name) for part in visible(panel) if isinstance(part, Control)}
+        return {(part.table, part.name) for part in visible(panel) if isinstance(part, OptionControl)}
 
     assert not {("bias", "method"), ("model", "hedges"), ("regression", "split"), ("baseline", "time")} & shown()
     ready.state.load(cn.example("relapse"))

@@ -11,8 +11,8 @@ from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragra
 from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.wording import capital, sentences
+from crossnma_nb.results.summaries import INTERVAL
 
-_LIMITS = ["median", "lower", "upper"]
 _FEWEST_FOR_QQ = 4
 
 
@@ -81,17 +81,17 @@ def _table(outcome: Outcome, absolute: pd.DataFrame) -> Table:
     fit = outcome.fit
     is_risk = fit.absolute_kind() == "risk"
     factor = 100 if is_risk else 1
-    frame = factor * absolute[_LIMITS]
+    frame = factor * absolute[INTERVAL]
     columns: list[Column | Interval] = [
         Column("treatment", "Treatment"),
         Interval(capital(outcome.absolute_name) + ", %" * is_risk),
     ]
     for scale, name in fit.scales().items():
         if scale in ("RD", "RR", "OR"):
-            effects = fit.effects(scale=scale)[_LIMITS] * (factor if scale == "RD" else 1)
+            effects = fit.effects(scale=scale)[INTERVAL] * (factor if scale == "RD" else 1)
             frame = frame.join(effects.add_prefix(f"{scale} "))
             header = capital(name) + ", % points" * (is_risk and scale == "RD")
-            columns.append(Interval(header, *(f"{scale} {limit}" for limit in _LIMITS)))
+            columns.append(Interval(header, *(f"{scale} {limit}" for limit in INTERVAL)))
     compared = f", and the comparisons with {fit.reference} that follow from them" * (len(columns) > 2)
     return Table("absolute", f"Absolute effects{compared}: medians with 95% CrI.", frame, columns)
 

@@ -9,8 +9,8 @@ from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.wording import (
     DESIGNS,
-    RATINGS,
-    joined,
+    RATING_LABELS,
+    in_prose,
     parameter_label,
     probability,
     sentences,
@@ -84,7 +84,7 @@ def bias_results(outcome: Outcome) -> Iterator[Block]:
     yield Paragraph(
         sentences(
             *(_mean_bias(outcome, name) for name in ("bias", "bias_active") if name in table.index),
-            f"Bias was more probable than not in {joined(likely, 12)}."
+            f"Bias was more probable than not in {in_prose(likely, 12)}."
             if len(likely)
             else "In no study was bias more probable than not.",
         )
@@ -100,7 +100,7 @@ def bias_results(outcome: Outcome) -> Iterator[Block]:
     columns = [
         Column("study", "Study"),
         Column("design", "Design", DESIGNS.__getitem__),
-        Column("rob", "Risk of bias", RATINGS.__getitem__),
+        Column("rob", "Risk of bias", RATING_LABELS.__getitem__),
         Column("probability", "Probability of bias", probability),
     ]
     note = "Where a study's data say little about its bias, this stays near its prior."

@@ -11,7 +11,7 @@ from crossnma_nb.formatting import count
 from crossnma_nb.model.observed import observed_contrasts
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Section, See, Table
 from crossnma_nb.report.sections.outcome import Outcome
-from crossnma_nb.report.sections.wording import DESIGNS, FORMATS, RATINGS, capital, joined, sentences
+from crossnma_nb.report.sections.wording import DESIGNS, FORMATS, RATING_LABELS, capital, in_prose, sentences
 from crossnma_nb.results.summaries import exponentiated
 
 _Z95 = 1.959964
@@ -80,13 +80,13 @@ def _characteristics(outcome: Outcome) -> Table:
             "Design": studies["design"].map(DESIGNS),
             "Data": studies["format"].map(FORMATS),
             "Arms": arms.size(),
-            "Participants": arms["n"].agg(lambda n: n.sum(skipna=False)),
+            "Participants": arms["n"].sum().where(arms["n"].count() == arms.size()),
         },
         studies.index,
     )
     for name, header in (("rob", "Risk of bias"), ("indirectness", "Indirectness")):
         if (studies[name] != "").any():
-            frame[header] = studies[name].map(RATINGS)
+            frame[header] = studies[name].map(RATING_LABELS)
     for name, rows in covariate_table(network).groupby("covariate", sort=False):
         frame[f"Mean {name}"] = rows.set_index("study")["mean"]
     columns = [Column(name, format=count if name == "Participants" else None) for name in frame]
@@ -137,15 +137,14 @@ def _risk_of_bias(outcome: Outcome) -> Iterator[Block]:
     if (ratings == "").all():
         yield Paragraph("The data give no risk-of-bias ratings, so the risk of bias is not assessable here.")
         return
-    words = {"low": "low", "unclear": "unclear", "high": "high", "": "not rated"}
     tally = [
-        f"{word} in {counted(number, 'study', 'studies')}"
-        for rating, word in words.items()
+        f"{label.lower()} in {counted(number, 'study', 'studies')}"
+        for rating, label in RATING_LABELS.items()
         if (number := int((ratings == rating).sum()))
     ]
     high = ratings.index[ratings == "high"]
-    named = f" At high risk: {joined(high, 15)}." if len(high) else ""
-    yield Paragraph([f"The risk of bias was {joined(tally)}", See("characteristics"), f".{named}"])
+    named = f" At high risk: {in_prose(high, 15)}." if len(high) else ""
+    yield Paragraph([f"The risk of bias was {in_prose(tally)}", See("characteristics"), f".{named}"])
 
 
 def _covariates(outcome: Outcome) -> Iterator[Block]:
@@ -158,10 +157,10 @@ def _covariates(outcome: Outcome) -> Iterator[Block]:
         yield Paragraph(f"{assumption} This is not assessable here, because the analysis names no covariates.")
         return
     means = covariate_table(outcome.fit.network).groupby("covariate", sort=False)["mean"].agg(["min", "max"])
-    yield Paragraph(sentences(assumption, f"The studies' means are compared for {joined(names)}."))
+    yield Paragraph(sentences(assumption, f"The studies' means are compared for {in_prose(names)}."))
     if len(outcome.comparisons) * len(names) <= 3 * _MOST_PLOTTED:
         drawing = outcome.fit.plot.covariates(pages=True)
-        alt = f"The studies' means of {joined(names)}, in a row for each comparison."
+        alt = f"The studies' means of {in_prose(names)}, in a row for each comparison."
         yield Figure("covariates", "The studies' mean covariates, by comparison.", drawing, alt)
     else:
         columns = [Column("covariate", "Covariate"), Column("min", "Lowest mean"), Column("max", "Highest mean")]

@@ -16,7 +16,7 @@ from crossnma_nb.report.sections.bias import bias_methods
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.populations import integration_methods
 from crossnma_nb.report.sections.survival import survival_methods
-from crossnma_nb.report.sections.wording import covariate_label, joined, rounded, sentences
+from crossnma_nb.report.sections.wording import covariate_label, in_prose, rounded, sentences
 
 _NORMAL_ARMS = "Each arm's mean had a normal likelihood, with its standard error taken as known."
 _NORMAL_PEOPLE = (
@@ -103,7 +103,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
     fit, regression = outcome.fit, outcome.fit.spec.regression
     kinds = {name.partition("[")[0] for name in fit.priors.index}
     centres = [f"{covariate_label(c.name)} (centred at {rounded(c.centre)})" for c in fit.settings.covariates]
-    yield f"Treatment effects were allowed to change linearly, on the link scale, with {joined(centres, 50)} "
+    yield f"Treatment effects were allowed to change linearly, on the link scale, with {in_prose(centres, 50)} "
     yield from (works.REGRESSION, works.CROSSNMA)
     within, between = (
         _POOLINGS[pooling].format(f"treatments other than {fit.reference}")
@@ -127,7 +127,7 @@ def _regression(outcome: Outcome) -> Iterator[Run]:
         f"The baseline level was each study's modelled, not observed, outcome under {fit.reference}, on the link "
         "scale." * (BASELINE_RISK in regression.covariates),
         outcome.conditions,
-        f"The population's means were set to {joined(f'{k} = {v}' for k, v in regression.population.items())}."
+        f"The population's means were set to {in_prose(f'{k} = {v}' for k, v in regression.population.items())}."
         * bool(regression.population),
     )
     if regression.integrate:
@@ -144,7 +144,7 @@ def _priors(outcome: Outcome) -> Iterator[Block]:
     groups = table.groupby(["option", "prior", "default"], sort=False)["name"]
     frame = pd.DataFrame(
         [
-            (joined(names, 4), _meaning(option, list(names)), _in_numbers(prior), "Default" if default else "Chosen")
+            (in_prose(names, 4), _meaning(option, list(names)), _in_numbers(prior), "Default" if default else "Chosen")
             for (option, prior, default), names in groups
         ],
         columns=["Parameter", "Meaning", "Prior", "Source"],

@@ -11,7 +11,7 @@ from crossnma_nb.data import comparison_table, treatment_table
 from crossnma_nb.formatting import percent
 from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.options import Report
-from crossnma_nb.report.sections.wording import capital, covariate_label, joined, rounded
+from crossnma_nb.report.sections.wording import capital, covariate_label, in_prose, rounded
 from crossnma_nb.results.baseline import absolute_values
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Outcome:
         if (level := self.fit.values_at().get(BASELINE_RISK)) is not None and self.fit.measure.is_ratio:
             implied = absolute_values(np.array(level), self.fit.network, self.fit.spec.baseline)
             values[-1] += f" on the link scale, which is a {self.absolute_name} of {rounded(float(implied))}"
-        return f"Effects are given at {joined(values)}." if values else ""
+        return f"Effects are given at {in_prose(values)}." if values else ""
 
     @property
     def absolute_name(self) -> str:

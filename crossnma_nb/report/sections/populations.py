@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from crossnma_nb.formatting import percent
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
-from crossnma_nb.report.sections.wording import capital, joined, rounded, sentences, with_interval
+from crossnma_nb.report.sections.wording import capital, in_prose, rounded, sentences, with_interval
 from crossnma_nb.results.populations import TARGET, Populations
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
-_LIMITS = ["median", "lower", "upper"]
 _ROWS = (Column("population", "Population"), Column("treatment", "Treatment"))
 _MOST_NAMED = 4
 _MOST_DRAWN = 70  # rows of the figure, where there is a target to draw alone
@@ -25,13 +25,14 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
         kind: [name for name, binary in zip(copula.columns, copula.binary, strict=True) if binary == is_binary]
         for kind, is_binary in (("normal", False), ("Bernoulli", True))
     }
+    described = "; ".join(f"{kind} for {in_prose(names, 50)}" for kind, names in margins.items() if names)
     yield "This was a multilevel network meta-regression "
     yield works.INTEGRATION
     yield ". " + sentences(
         sentences(
             "For each aggregate arm, the participant-level model was averaged over "
             f"{fit.spec.regression.points} quasi-random points with the arm's reported means and SDs.",
-            f"Margins were {'; '.join(f'{kind} for {joined(names, 50)}' for kind, names in margins.items() if names)}.",
+            f"Margins were {described}.",
             (
                 "They were joined by a Gaussian copula with the correlations of the participant data."
                 if "participants" in formats
@@ -59,7 +60,7 @@ def _target(fit: "Fit", found: Populations) -> str:
         return ""
     source, sds = found.members[TARGET].baseline, fit.analysis.target.sds
     return sentences(
-        f"The target's SDs are {joined((f'{rounded(sd)} for {name}' for name, sd in sds.items()), 50)}." * bool(sds),
+        f"The target's SDs are {in_prose((f'{rounded(sd)} for {name}' for name, sd in sds.items()), 50)}." * bool(sds),
         {"none": "", "given": f"Its average outcome under {fit.reference} is the given baseline."}.get(
             source, f"Its baseline is that of {source}, carried to its own covariates."
         ),
@@ -74,7 +75,7 @@ def target_summary(fit: "Fit") -> str:
     leading = [f"{with_interval(effects.loc[name])} for {name}" for name in best if name != fit.reference]
     return sentences(
         f"The {'marginal' if marginal else 'conditional'} {fit.measure.name} against {fit.reference} was "
-        f"{joined(leading[:_MOST_NAMED])}{', the best ranked' * (len(leading) > _MOST_NAMED)}.",
+        f"{in_prose(leading[:_MOST_NAMED])}{', the best ranked' * (len(leading) > _MOST_NAMED)}.",
         *(note for note in found.notes if "extrapolated" in note),
     )
 
@@ -85,15 +86,15 @@ def _table(fit: "Fit", found: Populations) -> Table:
     has_both = bool(found.having("marginal")) and fit.measure.is_ratio
     for kind in ("conditional", "marginal")[: 1 + has_both]:
         marginal = kind == "marginal"
-        both = found.ranks(marginal=marginal)[["sucra"]].join(found.effects(marginal=marginal)[_LIMITS])
+        both = found.ranks(marginal=marginal)[["sucra"]].join(found.effects(marginal=marginal)[INTERVAL])
         frame = frame.join(both.add_prefix(f"{kind} "))
         header = f"{kind} {fit.measure.name}" if fit.measure.is_ratio else fit.measure.name
         columns += [
-            Interval(capital(header), *(f"{kind} {limit}" for limit in _LIMITS)),
+            Interval(capital(header), *(f"{kind} {limit}" for limit in INTERVAL)),
             Column(f"{kind} sucra", "SUCRA", percent),
         ]
     if found.having("absolute"):
-        frame = frame.join(found.absolute()[_LIMITS] * (100 if is_risk else 1))
+        frame = frame.join(found.absolute()[INTERVAL] * (100 if is_risk else 1))
         columns.append(Interval(f"Average {fit.measure.absolute}{', %' * is_risk}"))
     caption = f"Results in each population, against {fit.reference}: medians with 95% CrI, best ranked first."
     return Table("population-effects", caption, frame.reset_index(), columns)

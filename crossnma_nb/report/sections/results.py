@@ -15,7 +15,7 @@ from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.regression import regression_results
 from crossnma_nb.report.sections.summary import heterogeneity, main_effects, ranking
 from crossnma_nb.report.sections.survival import survival_results
-from crossnma_nb.report.sections.wording import capital, decimals, joined, probability, sentences
+from crossnma_nb.report.sections.wording import capital, decimals, in_prose, probability, sentences
 from crossnma_nb.results.estimate import Scale
 
 _MOST_PAIRWISE = 15  # treatments in a printed square of probabilities
@@ -133,7 +133,7 @@ def _ranking(outcome: Outcome) -> Iterator[Block]:
     )
     if among := outcome.report.rank_among:
         chosen = fit.ranks(among=among).join(outcome.treatments["studies"])
-        yield Table("ranks-among", f"Ranks among {joined(among, 8)} alone.", _with_rank_text(chosen), columns)
+        yield Table("ranks-among", f"Ranks among {in_prose(among, 8)} alone.", _with_rank_text(chosen), columns)
     if outcome.report.short:
         return
     shares = fit.rank_probabilities().loc[ranks.index]

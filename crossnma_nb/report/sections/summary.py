@@ -12,8 +12,8 @@ from crossnma_nb.report.document import Block, Bullets, Callout, Column, Interva
 from crossnma_nb.report.sections.checks import missing_checks
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.populations import target_summary
-from crossnma_nb.report.sections.wording import capital, joined, probability, sentences, with_interval
-from crossnma_nb.results.summaries import exponentiated, summarise
+from crossnma_nb.report.sections.wording import capital, in_prose, probability, sentences, with_interval
+from crossnma_nb.results.summaries import INTERVAL, exponentiated, summarise
 
 _FAILED = "NOT CONVERGED: "
 _MOST_NAMED = 6
@@ -89,10 +89,10 @@ def main_effects(outcome: Outcome) -> str:
             parts.append(_unbounded(rows.index))
             continue
         if len(effects) <= _MOST_NAMED or (len(rows) <= 3 and verdict != "open"):
-            who = joined(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
+            who = in_prose(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
         else:
             who = f"{len(rows)} of the {len(effects)} treatments" if len(rows) < len(effects) else "all the others"
-            who += f" ({joined(rows.index)})" if len(rows) <= _MOST_NAMED else _spread(rows, measure)
+            who += f" ({in_prose(rows.index)})" if len(rows) <= _MOST_NAMED else _spread(rows, measure)
         if verdict == "open":
             parts.append(f"The evidence leaves open whether {who} did better or worse than {reference}.")
         else:
@@ -101,7 +101,7 @@ def main_effects(outcome: Outcome) -> str:
 
 
 def _unbounded(names: Iterable[str]) -> str:
-    who = joined(names, _MOST_NAMED)
+    who = in_prose(names, _MOST_NAMED)
     return f"The data barely bound the effect of {who}, so any estimate or rank is largely the prior's."
 
 
@@ -124,7 +124,7 @@ def heterogeneity(outcome: Outcome) -> str:
     return sentences(
         f"The between-study SD of the {outcome.fit.measure.link_name} was "
         f"{with_interval(outcome.parameters.loc['tau'])}.",
-        f"In a new study the effect{'s' * (len(lost) > 1)} of {joined(lost, _MOST_NAMED)} could go either way, "
+        f"In a new study the effect{'s' * (len(lost) > 1)} of {in_prose(lost, _MOST_NAMED)} could go either way, "
         "by the 95% prediction interval."
         if len(lost)
         else "",
@@ -150,8 +150,8 @@ def ranking(outcome: Outcome) -> str:
 
 
 def _findings(outcome: Outcome) -> Table:
-    fit, limits = outcome.fit, ["median", "lower", "upper"]
-    frame = outcome.ranks[["sucra"]].join(outcome.treatments["studies"]).join(outcome.effects[limits])
+    fit = outcome.fit
+    frame = outcome.ranks[["sucra"]].join(outcome.treatments["studies"]).join(outcome.effects[INTERVAL])
     columns: list[Column | Interval] = [
         Column("treatment", "Treatment"),
         Column("studies", "Studies"),
@@ -159,9 +159,9 @@ def _findings(outcome: Outcome) -> Table:
     ]
     if outcome.absolute is not None:
         is_risk = fit.absolute_kind() == "risk"
-        frame = frame.join((100 if is_risk else 1) * outcome.absolute[limits].add_prefix("absolute_"))
+        frame = frame.join((100 if is_risk else 1) * outcome.absolute[INTERVAL].add_prefix("absolute_"))
         header = f"{capital(outcome.absolute_name)}{', %' * is_risk} (95% CrI)"
-        columns.append(Interval(header, *(f"absolute_{name}" for name in limits)))
+        columns.append(Interval(header, *(f"absolute_{name}" for name in INTERVAL)))
     columns += [Column("sucra", "SUCRA", percent)] * outcome.is_network
     note = "SUCRA is the surface under the cumulative ranking curve." * outcome.is_network
     return Table(

@@ -11,6 +11,7 @@ from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragra
 from crossnma_nb.report.sections.outcome import MOST_DRAWN, Outcome
 from crossnma_nb.report.sections.summary import cautions, main_effects
 from crossnma_nb.report.sections.wording import sentences
+from crossnma_nb.results.summaries import INTERVAL
 
 
 def write(outcomes: Sequence[Outcome]) -> Iterator[Block]:
@@ -41,15 +42,15 @@ def write(outcomes: Sequence[Outcome]) -> Iterator[Block]:
 
 
 def _effects(outcomes: Sequence[Outcome]) -> Table:
-    limits, parts = ["median", "lower", "upper"], []
+    parts = []
     columns: list[Column | Interval] = [Column("treatment", "Treatment")]
     for number, outcome in enumerate(outcomes, 1):
         fit = outcome.fit
-        part = outcome.ranks[["sucra"]].join(outcome.effects[limits])
+        part = outcome.ranks[["sucra"]].join(outcome.effects[INTERVAL])
         part.loc[fit.reference, "median"] = outcome.null
         parts.append(part.add_suffix(f" {number}"))
         header = f"{outcome.name}: {fit.network.measure} against {fit.reference}"
-        columns.append(Interval(header, *(f"{name} {number}" for name in limits)))
+        columns.append(Interval(header, *(f"{name} {number}" for name in INTERVAL)))
     readings = (
         f"{o.name}: {o.fit.network.measure} is the {o.fit.measure.name}; {o.fit.spec.model.better} is better."
         for o in outcomes

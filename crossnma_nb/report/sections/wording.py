@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from crossnma_nb.data.findings import listed
 from crossnma_nb.formatting import interval_parts, number, percent, tick
 from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.document import Paragraph
 
 DESIGNS = {"rct": "Randomised", "nrs": "Non-randomised"}
 FORMATS = {"participants": "Participants", "arms": "Arm results", "contrasts": "Contrasts"}
-RATINGS = {"low": "Low", "unclear": "Unclear", "high": "High", "": "Not rated"}
+RATING_LABELS = {"low": "Low", "unclear": "Unclear", "high": "High", "": "Not rated"}
 
 _PARAMETERS = {
     "effect": "Effect",
@@ -48,12 +49,10 @@ def covariate_label(name: str) -> str:
     return "the baseline level" if name == BASELINE_RISK else name
 
 
-def joined(items: Iterable[object], most: int = 8) -> str:
+def in_prose(items: Iterable[object], most: int = 8) -> str:
     """A list such as "A, B and C", cut short if they are many."""
     words = [str(item) for item in items]
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f"{listed(words[:-1], most)} and {words[-1]}" if 1 < len(words) <= most else listed(words, max(1, most - 1))
 
 
 def sentences(*parts: str) -> str:

@@ -31,7 +31,7 @@ class Key(NamedTuple):
     shape: str = "line"
 
 
-class Sheet:
+class Canvas:
     """Collects marks in drawing order; `figure` then shrinks them, if need be, to one page."""
 
     def __init__(self, across: float = WIDTH) -> None:
@@ -105,7 +105,7 @@ class Sheet:
             )
 
     def legend(self, keys: Iterable[Key], top: float, left: float = 2) -> float:
-        """Flow a legend across the sheet, and return where it ends."""
+        """Flow a legend across the canvas, and return where it ends."""
         x, y, bottom = left, top + 6, top
         for key in keys:
             label = wrap(key.label, self.width - left - 22, SMALL, lines=1)
@@ -123,7 +123,7 @@ class Sheet:
         return bottom
 
     def note(self, text: str, top: float, *, size: float = SMALL, colour: str = MUTED) -> float:
-        """Write a paragraph across the sheet, and return where it ends."""
+        """Write a paragraph across the canvas, and return where it ends."""
         lines = wrap(text, 0.94 * self.width, size, lines=6)  # hinted type in a PNG runs a little wider
         height = LEADING * size * len(lines) + 3
         self.text(2, top + height / 2, lines, size=size, colour=colour)
