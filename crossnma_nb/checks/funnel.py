@@ -10,12 +10,14 @@ from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import LEVEL, baseline_arms, comparison_names, p_clause
+from crossnma_nb.model.families import CLOGLOG, NORMAL, POISSON
 from crossnma_nb.model.settings import default_reference
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 FEWEST_TESTED = 10
+ITERATIONS = 6
 
 
 def _contrasts(fit: "Fit") -> pd.DataFrame:
@@ -26,10 +28,9 @@ def _contrasts(fit: "Fit") -> pd.DataFrame:
         versus=arms["treatment"].to_numpy()[base],
         effect=crude.level - crude.level[base],
         se=np.sqrt(crude.variance + crude.variance[base]),
+        own=np.arange(len(arms)),
+        base=base,
     )
-    # The standard error of a ratio or an SMD grows with the effect itself, which would tilt a sound funnel.
-    by_size = np.sqrt(1 / arms["n"] + 1 / arms["n"].to_numpy()[base])
-    table["smallness"] = table["se"] if fit.network.measure == "MD" or by_size.isna().any() else by_size
     table = table[table["treatment"] != table["versus"]]
     return table[table.groupby(["treatment", "versus"])["study"].transform("nunique") > 1]
 
@@ -38,6 +39,31 @@ def _centred(table: pd.DataFrame, column: str, weight: pd.Series) -> pd.Series:
     groups = [table["treatment"], table["versus"]]
     totals = (weight * table[column]).groupby(groups).transform("sum")
     return table[column] - totals / weight.groupby(groups).transform("sum")
+
+
+def _linearised(fit: "Fit", table: pd.DataFrame, tau: float) -> pd.DataFrame:
+    """Counts' effects and errors as a generalised linear model sees them, about their comparison's pooled effect.
+
+    Crude ones are drawn to no effect where events are few, which the test would take for a small-study effect.
+    """
+    family, arms, formats = fit.measure.family, fit.network.arms, table["study"].map(fit.network.studies["format"])
+    has_counts = ((formats == "arms") | ((formats == "participants") & (family is not CLOGLOG))).to_numpy()
+    if family is NORMAL or not has_counts.any():
+        return table
+    places = table[["own", "base"]].to_numpy()[has_counts].T
+    events, size = (arms[name].to_numpy()[places] for name in ("events", "exposure" if family is POISSON else "n"))
+    level, precision = family.crude(events, size)
+    adjustment, table = table["effect"][has_counts] - (level[0] - level[1]), table.copy()
+    for _ in range(ITERATIONS):
+        residual = _centred(table, "effect", 1 / (table["se"] ** 2 + tau**2)).to_numpy()[has_counts]
+        fitted = level - residual * precision[::-1] / precision.sum(axis=0) * [[1], [-1]]
+        mean = np.clip(family.inverse(fitted), 0.01 / size, None if family is POISSON else 1 - 0.01 / size)
+        fitted = family.link(mean)
+        level = fitted + (events / size - mean) / family.slope(fitted)
+        precision = size * family.slope(fitted) ** 2 / (mean if family is POISSON else mean * (1 - mean))
+        table.loc[has_counts, "effect"] = level[0] - level[1] + adjustment
+        table.loc[has_counts, "se"] = np.sqrt((1 / precision).sum(axis=0))
+    return table
 
 
 def _asymmetry(table: pd.DataFrame, tau: float) -> tuple[float, float] | None:
@@ -56,7 +82,13 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     table = _contrasts(fit)
     if table.empty:
         raise NotAssessable("no comparison is made by more than one study")
-    test = _asymmetry(table, median_tau(fit))
+    tau = median_tau(fit)
+    tested = _linearised(fit, table, tau)
+    # The standard error of a ratio or an SMD grows with the effect itself, which would tilt a sound funnel.
+    by_size = np.sqrt((1 / fit.network.arms["n"].to_numpy()[table[["own", "base"]]]).sum(axis=1))
+    smallness = tested["se"] if fit.network.measure == "MD" or np.isnan(by_size).any() else by_size
+    test = _asymmetry(tested.assign(smallness=smallness), tau)
+    table = table.drop(columns=["own", "base"]).assign(smallness=smallness)
     table = table.assign(centred=_centred(table, "effect", table["se"] ** -2)).reset_index(drop=True)
     if test is None:
         sentence = (

@@ -138,3 +138,18 @@ def test_the_funnel_does_not_depend_on_the_reference():
     )
     found = [checked(fitted(arms, reference=name), "funnel") for name in ("Placebo", "A")]
     assert found[0].concern and found[0].sentence == found[1].sentence
+
+
+@pytest.mark.parametrize("measure", ["OR", "RR", "HR"])
+def test_the_funnel_tells_few_events_from_a_small_study_effect(measure):
+    def sentence(treated_in_small):
+        rows = [(20, 5, treated_in_small[k % 4]) for k in range(60)] + [(400, 100, 18 + k % 5) for k in range(20)]
+        arms = pd.DataFrame(
+            {"study": f"S{k}", "treatment": name, "n": n, "events": count}
+            for k, (n, *events) in enumerate(rows)
+            for name, count in zip("AB", events, strict=True)
+        )
+        return checked(fitted(arms, measure=measure, sampling={"min_ess": 100}), "funnel").sentence
+
+    assert "do not clearly differ" in sentence([0, 1, 1, 2])  # a fifth of the controls' risk, as in the large ones
+    assert "more favourable" in sentence([0, 0, 0, 1])
