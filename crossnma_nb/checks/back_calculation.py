@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from crossnma_nb.checks import node_split
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResult, RefitResults, Refits, depends_on_reference, refit_spec
-from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, as_measure, prefixed
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, Pair, as_measure, prefixed
 from crossnma_nb.data.findings import counted
 from crossnma_nb.results.estimate import Estimate
 
@@ -60,7 +60,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
     found = back_calculated(network, direct, noise)
     if found["p"].isna().all():
         raise NotAssessable("no network estimate is clearly more precise than its direct one")
-    reach = ndtri(1 - LEVEL / 2) * found["sd"]
+    reach = ndtri(1 - SIGNIFICANCE / 2) * found["sd"]
     indirect = found.assign(median=found["mean"], lower=found["mean"] - reach, upper=found["mean"] + reach)
     table = pd.DataFrame({"treatment": a, "versus": b, "studies": len(pairs[a, b])} for a, b in results)
     for name, part in {"direct": direct, "indirect": indirect, "network": network}.items():

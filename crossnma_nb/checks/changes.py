@@ -11,7 +11,7 @@ import pandas as pd
 
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import MOST_PAIRED, RefitResult, RefitResults, result_of
-from crossnma_nb.checks.tables import LEVEL, LIMITS, as_measure, comparison_names
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, comparison_names
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.formatting import number
 from crossnma_nb.results.estimate import Estimate
@@ -25,7 +25,7 @@ CHANGES = ("now includes no effect", "now excludes no effect", "reverses")
 
 def sides(effects: pd.DataFrame) -> pd.Series:
     """Where each interval lies: 1 above no effect, -1 below, 0 across, and NaN if too near to tell."""
-    tail, limit = np.minimum(effects["p_positive"], 1 - effects["p_positive"]), LEVEL / 2
+    tail, limit = np.minimum(effects["p_positive"], 1 - effects["p_positive"]), SIGNIFICANCE / 2
     noise = np.minimum(STANDARD_ERRORS * np.sqrt(limit * (1 - limit) / effects["ess"]), 0.9 * limit)
     return (np.sign(effects["median"]) * (tail < limit)).where((tail - limit).abs() > noise)
 

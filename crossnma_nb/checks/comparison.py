@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.model_fit import CLEAR_DIC
-from crossnma_nb.checks.refits import result_of
+from crossnma_nb.checks.refits import tau_columns
 from crossnma_nb.checks.tables import LIMITS
 from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse
@@ -111,7 +111,7 @@ def compare(
             "analysis": name,
             "studies": len(fit.network.studies),
             **({} if different else fit.deviance()),
-            **result_of(fit).tau(),
+            **tau_columns(fit.parameters()),
             "best": fit.ranks(own[name]).index[0],
             "converged": fit.converged,
         }

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from crossnma_nb.checks.approximation import Arms
-from crossnma_nb.checks.tables import LEVEL, p_clause
+from crossnma_nb.checks.tables import SIGNIFICANCE, p_clause
 from crossnma_nb.results.estimate import Estimate
 
 
@@ -19,7 +19,7 @@ class DesignTest(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        verdict = "points to inconsistency" if self.p < LEVEL else "shows no clear inconsistency"
+        verdict = "points to inconsistency" if self.p < SIGNIFICANCE else "shows no clear inconsistency"
         if self.confounded:
             return (
                 "No set of treatments is compared twice, so heterogeneity cannot be told from inconsistency. With "

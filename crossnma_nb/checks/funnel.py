@@ -9,7 +9,7 @@ from scipy.special import stdtr
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import LEVEL, baseline_arms, comparison_names, p_clause
+from crossnma_nb.checks.tables import SIGNIFICANCE, baseline_arms, comparison_names, p_clause
 from crossnma_nb.model.families import CLOGLOG, NORMAL, POISSON
 from crossnma_nb.model.settings import default_reference
 
@@ -97,7 +97,7 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
         )
         return Check(sentence=sentence, table=table)
     slope, p = test
-    if p < LEVEL:
+    if p < SIGNIFICANCE:
         is_better = (slope < 0) == (fit.spec.model.better == "lower")
         sentence = (
             f"Smaller studies are {'more' if is_better else 'less'} favourable to the less established treatment "
@@ -108,5 +108,8 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
             f"Smaller and larger studies do not clearly differ ({p_clause(p)}). That does not rule out reporting bias."
         )
     return Check(
-        sentence=sentence, table=table, concern=p < LEVEL, details={"test": pd.DataFrame({"slope": [slope], "p": p})}
+        sentence=sentence,
+        table=table,
+        concern=p < SIGNIFICANCE,
+        details={"test": pd.DataFrame({"slope": [slope], "p": p})},
     )

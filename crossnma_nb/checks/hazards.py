@@ -8,7 +8,7 @@ from scipy.special import chdtrc, ndtri
 
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import LEVEL, p_clause
+from crossnma_nb.checks.tables import SIGNIFICANCE, p_clause
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.results.participant_summaries import FEWEST_EVENTS
 from crossnma_nb.results.summaries import exponentiated
@@ -25,7 +25,7 @@ def applies(fit: "Fit") -> bool:
 
 def _periods(fit: "Fit") -> pd.DataFrame:
     periods, arms = fit.participant_summaries["periods"], fit.network.arms
-    effect, reach = periods["effect"].to_numpy(float), ndtri(1 - LEVEL / 2) * periods["se"].to_numpy(float)
+    effect, reach = periods["effect"].to_numpy(float), ndtri(1 - SIGNIFICANCE / 2) * periods["se"].to_numpy(float)
     table = periods.assign(
         study=periods["arm"].map(arms["study"]),
         treatment=periods["arm"].map(arms["treatment"]),
@@ -47,7 +47,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
     if tested > 1:
         table.loc[tested] = [TOGETHER, *(table[name].sum() for name in ("events", "chi_squared", "df"))]
     table["p"] = chdtrc(table["df"].to_numpy(float), table["chi_squared"].to_numpy(float))
-    flagged = table.iloc[np.flatnonzero(table["p"] < LEVEL / len(table))]
+    flagged = table.iloc[np.flatnonzero(table["p"] < SIGNIFICANCE / len(table))]
     sentence = (
         f"In {counted(tested, 'study', 'studies')} with event times, no hazard ratio clearly changes with time "
         f"({p_clause(table['p'].iloc[-1])}{' over all' * (tested > 1)}). A small change could have been missed."

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from crossnma_nb.checks.changes import effect_rows
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LEVEL
+from crossnma_nb.checks.tables import SIGNIFICANCE
 from crossnma_nb.formatting import number
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _adequacy(fit: "Fit") -> tuple[str, bool]:
     if not is_aggregate.any():
         return "", False
     deviance, points = fit.studies.loc[is_aggregate, ["deviance", "data_points"]].sum()
-    fits_badly = bool(chdtrc(points, deviance) < LEVEL)
+    fits_badly = bool(chdtrc(points, deviance) < SIGNIFICANCE)
     whose = "The" if is_aggregate.all() else "The aggregate studies'"
     return (
         f" {whose} residual deviance is {number(deviance, 1)} on {points:,.0f} data points, "

@@ -13,8 +13,8 @@ from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, most_refits, refit_spec
 from crossnma_nb.checks.tables import (
-    LEVEL,
     LIMITS,
+    SIGNIFICANCE,
     Pair,
     as_measure,
     comparison_names,
@@ -156,7 +156,7 @@ def conflict_sentence(table: pd.DataFrame, tests: int) -> tuple[str, bool]:
         "Direct and indirect evidence",
     )
     named = [f"{name} ({p_clause(p)})" for name, p in zip(comparison_names(ordered), ordered["p"], strict=True)]
-    among, small = counted(len(ordered), "comparison"), int((ordered["p"] < LEVEL).sum())
+    among, small = counted(len(ordered), "comparison"), int((ordered["p"] < SIGNIFICANCE).sum())
     if len(table) < tests:
         among += f" (out of {tests:,})"
     if not named:
@@ -166,7 +166,7 @@ def conflict_sentence(table: pd.DataFrame, tests: int) -> tuple[str, bool]:
             f"{compared} do not clearly disagree in {among}; the nearest is {named[0]}. "
             "The test has little power, so this does not prove that they agree."
         ), False
-    concern = bool(ordered["p"].iloc[0] < LEVEL / tests)
+    concern = bool(ordered["p"].iloc[0] < SIGNIFICANCE / tests)
     verdict = f"That is {'more' if concern else 'no more'} than chance explains among {tests:,} tests."
     sentence = f"{compared} disagree in {small} of the {among}: {listed(named[:small], 5)}."
     return (f"{sentence} {verdict}" if tests > 1 else sentence), concern

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, softmax
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import LEVEL
+from crossnma_nb.checks.tables import SIGNIFICANCE
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.families import Array
 
@@ -55,7 +55,7 @@ def _one_at_a_time(fit: "Fit", arms: Arms, eligible: pd.Series) -> tuple[pd.Seri
     are judged.
     """
     p = predictive_p(fit, arms)
-    limit, aside = LEVEL / max(p.count(), 1), pd.Series(False, p.index)
+    limit, aside = SIGNIFICANCE / max(p.count(), 1), pd.Series(False, p.index)
     for _ in range(MOST_ROUNDS):
         if not (worst := p[eligible & ~aside].min()) < limit:
             break
@@ -81,7 +81,7 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     table = fit.studies.reindex(studies.index)[["data_points", "deviance", "leverage"]]
     per_point = (table["deviance"] / table["data_points"]).where(studies["format"] != "participants")
     table = table.assign(residual=_signs(fit, arms) * np.sqrt(per_point.clip(lower=0)), p=p)
-    misfits = chdtrc(table["data_points"], per_point * table["data_points"]) < LEVEL / len(table)
+    misfits = chdtrc(table["data_points"], per_point * table["data_points"]) < SIGNIFICANCE / len(table)
     table["outlier"] = is_outlier if is_outlier.any() else misfits
     table = table.sort_values(["outlier", "p"], ascending=[False, True], kind="stable").reset_index(names="study")
     notes = ["Outlying studies: each p is before bias adjustment, so it names no study that is probably biased."]

@@ -33,8 +33,8 @@ class Refit:
     """One model to fit. `label` names it in a note, as in "without Smith 2004".
 
     `all_designs` starts from the non-randomised studies too, where the main fit left them out. `tabulate` runs
-    beside the draws and gives the result's `own_table`; it must be picklable. Unless it `needs_deviance`, the
-    result may come from reweighting the main fit.
+    beside the draws and gives the result an `own_table` in place of `others`; it must be picklable. Unless
+    it `needs_deviance`, the result may come from reweighting the main fit.
     """
 
     label: str
@@ -53,7 +53,9 @@ class Refit:
 
     def result(self, found: Estimate, **changes: Any) -> "RefitResult":
         """What is kept of this model's draws."""
-        return replace(result_of(found), **changes, **({"own_table": self.tabulate(found)} if self.tabulate else {}))
+        if self.tabulate is None:
+            return replace(result_of(found), **changes)
+        return replace(result_of(found, other_pairs=False), own_table=self.tabulate(found), **changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +75,17 @@ class RefitResult:
     is_reweighted: bool = False  # from the main fit's draws, which give no `studies` or `deviance`
 
     def tau(self) -> dict[str, float]:
-        """The columns of a table that show the heterogeneity; missing under a common effect."""
-        row = self.parameters.reindex(["tau"]).iloc[0]
-        return {"tau": row["median"], "tau_lower": row["lower"], "tau_upper": row["upper"]}
+        return tau_columns(self.parameters)
 
 
 type Refits = Mapping[Any, Refit]
 type RefitResults = Mapping[Any, RefitResult]  # under the keys of the refits; one that failed is absent
+
+
+def tau_columns(parameters: pd.DataFrame) -> dict[str, float]:
+    """The columns of a table that show the heterogeneity; missing under a common effect."""
+    row = parameters.reindex(["tau"]).iloc[0]
+    return {"tau": row["median"], "tau_lower": row["lower"], "tau_upper": row["upper"]}
 
 
 def refit_spec(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
@@ -101,7 +107,9 @@ def most_refits(fit: "Fit") -> int:
     return fit.analysis.checks.most_refits or max(FEWEST_REFITS, affordable)
 
 
-def result_of(found: Estimate, versus: str | None = None, among: Collection[str] | None = None) -> RefitResult:
+def result_of(
+    found: Estimate, versus: str | None = None, among: Collection[str] | None = None, *, other_pairs: bool = True
+) -> RefitResult:
     """The tables of an estimate, against its reference or `versus`, for all its treatments or some."""
     versus = found.comparator(versus)
     names, draws = [name for name in found.treatments if among is None or name in among], found.effect_draws()
@@ -116,7 +124,7 @@ def result_of(found: Estimate, versus: str | None = None, among: Collection[str]
     return RefitResult(
         versus,
         table,
-        _other_pairs(effects, table["ess"].min()),
+        _other_pairs(effects if other_pairs else {}, table["ess"].min()),
         ranks,
         found.parameters(),
         found.studies,

@@ -11,14 +11,16 @@ from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.summaries import exponentiated
 
 LIMITS = ["median", "lower", "upper"]
-LEVEL = 0.05
+SIGNIFICANCE = 0.05
 
 type Pair = tuple[str, str]  # a treatment, and the one that it is compared against
 
 
 def as_measure(fit: Estimate, table: pd.DataFrame) -> pd.DataFrame:
     """Values on the link scale as the measure itself."""
-    return table.astype(float).apply(exponentiated) if fit.measure.is_ratio else table
+    if not fit.measure.is_ratio:
+        return table
+    return pd.DataFrame(exponentiated(table.to_numpy(float)), table.index, table.columns)
 
 
 def prefixed(name: str, limits: Iterable[float]) -> Mapping[str, float]:

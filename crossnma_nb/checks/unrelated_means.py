@@ -12,7 +12,7 @@ from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import DesignTest, design_by_treatment
 from crossnma_nb.checks.model_fit import CLEAR_DIC, dic_table
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LEVEL, LIMITS, Pair, as_measure, baseline_arms
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, Pair, as_measure, baseline_arms
 from crossnma_nb.data.findings import listed
 from crossnma_nb.formatting import number
 from crossnma_nb.model.build import Variant
@@ -89,7 +89,7 @@ def _without_loops(fit: "Fit") -> Check:
     if fit.spec.bias.adjusts or not (test := design_by_treatment(fit)):
         raise NotAssessable(reason)
     sentence = f"Unrelated mean effects: not assessable, because {reason}. {test.sentence}"
-    return Check(sentence=sentence, assessable=False, concern=test.p < LEVEL, notes=(sentence,))
+    return Check(sentence=sentence, assessable=False, concern=test.p < SIGNIFICANCE, notes=(sentence,))
 
 
 def conclude(fit: "Fit", results: RefitResults) -> Check:
@@ -118,7 +118,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
 
 def _sentence(table: pd.DataFrame, studies: pd.DataFrame, test: DesignTest | None) -> tuple[str, bool]:
     before, after = table["DIC"]
-    is_better, conflicts = bool(before - after >= CLEAR_DIC), bool(test and test.p < LEVEL)
+    is_better, conflicts = bool(before - after >= CLEAR_DIC), bool(test and test.p < SIGNIFICANCE)
     sentence = (
         f"Dropping consistency {'clearly improves' if is_better else 'does not clearly improve'} the DIC: "
         f"{number(after, 1)} against {number(before, 1)}."

@@ -1,5 +1,7 @@
 """The program that commands register with, and its exit statuses."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -32,6 +34,9 @@ def _program(
 
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)  # the commands say so themselves
+    # Imports make many objects that last. Searching them for garbage, then and at exit, is a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except CrossnmaError as error:

@@ -1,6 +1,6 @@
 """Read people's files, find their problems, and yield one tidy `Network`."""
 
-from crossnma_nb.data.limits import LIMITS
+from crossnma_nb.data.limits import SIZE_LIMITS
 from crossnma_nb.data.network import Measure, Network, Source
 from crossnma_nb.data.previews import Preview, preview
 from crossnma_nb.data.reading import read_network
@@ -11,8 +11,8 @@ from crossnma_nb.data.summaries import comparison_table, covariate_table, descri
 
 __all__ = [
     "LAYOUTS",
-    "LIMITS",
     "ROLES",
+    "SIZE_LIMITS",
     "Data",
     "Measure",
     "Network",

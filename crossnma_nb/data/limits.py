@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 from crossnma_nb.errors import InputError
 
-LIMITS = MappingProxyType(
+SIZE_LIMITS = MappingProxyType(
     {
         "participants": 5_000_000,
         "aggregate rows": 100_000,
@@ -20,5 +20,5 @@ LIMITS = MappingProxyType(
 
 def check_limit(what: str, count: int, holder: str, remedy: str) -> None:
     """Refuse at once a count that is past its limit."""
-    if count > LIMITS[what]:
-        raise InputError(f"{holder} has more than {LIMITS[what]:,} {what}, which is the limit. {remedy}")
+    if count > SIZE_LIMITS[what]:
+        raise InputError(f"{holder} has more than {SIZE_LIMITS[what]:,} {what}, which is the limit. {remedy}")

@@ -11,7 +11,7 @@ from crossnma_nb.data.covariates import is_category
 from crossnma_nb.data.files import SheetNeeded
 from crossnma_nb.data.findings import Findings
 from crossnma_nb.data.labels import merge_spellings, tidy
-from crossnma_nb.data.limits import LIMITS, check_limit
+from crossnma_nb.data.limits import SIZE_LIMITS, check_limit
 from crossnma_nb.data.naming import treatment_labels
 from crossnma_nb.data.network import Measure, natural_order
 from crossnma_nb.data.numerals import is_missing
@@ -127,7 +127,7 @@ def _covariates(sheet: Sheet) -> tuple[str, ...]:
             continue
         if not is_numeric(cells):
             distinct = cells.iloc[:: 1 + len(cells) // 5000].unique()
-            free_text = len(distinct) > LIMITS["covariates"] and is_category(sheet, column)
+            free_text = len(distinct) > SIZE_LIMITS["covariates"] and is_category(sheet, column)
             if free_text or all(map(is_missing, distinct)):
                 continue
         name = re.sub(r"(?i)^covar\.", "", column).partition("=")[0].strip()

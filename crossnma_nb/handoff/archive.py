@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data import LIMITS
 from crossnma_nb.engine.costs import MOST_EXACT_LINES
 from crossnma_nb.engine.workers import Control, Progress
 from crossnma_nb.errors import Cancelled, CrossnmaError, InputError, needs_extra
@@ -22,6 +21,7 @@ from crossnma_nb.fit import Fit
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.data_files import DataFile, stage_data
 from crossnma_nb.handoff.plain_jags import DATA, jags_files
+from crossnma_nb.handoff.verification import MOST_BYTES
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, controlled
 from crossnma_nb.results.estimation import export_model
@@ -91,9 +91,9 @@ def write_handoff(
             job.result()
         files = {name: job.result() for name, job in rendering.items()} | files
     files = _described(fit, files, entries)
-    if sum(map(len, files.values())) > LIMITS["unpacked bytes"]:
+    if sum(map(len, files.values())) > MOST_BYTES:
         raise InputError(
-            f"The archive would unpack to more than {LIMITS['unpacked bytes']:,} bytes, which `verify` refuses. "
+            f"The archive would unpack to more than {MOST_BYTES:,} bytes, which `verify` refuses. "
             "Leave the participants out, or fit with fewer draws."
         )
     return write_atomically(path, sealing.sealed(files))

@@ -20,7 +20,7 @@ from threading import Event
 from typing import Any, Literal
 
 from crossnma_nb.analysis import Analysis
-from crossnma_nb.data import LIMITS
+from crossnma_nb.data import SIZE_LIMITS
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.errors import ConvergenceWarning, InputError, SamplingError
 from crossnma_nb.formatting import plain
@@ -30,6 +30,7 @@ from crossnma_nb.model.options import Sampling
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher
 
+MOST_BYTES = SIZE_LIMITS["unpacked bytes"]
 MOST_TEXT = 2**25  # bytes of a manifest, analysis file or results
 MOST_SAMPLING = {"chains": 4, "min_ess": 4_000, "max_draws": 50_000}
 _REPEATED_CHECKS = {"node_splits": "node_split", "unrelated_means": "unrelated_means"}  # by their keys in results.json
@@ -107,7 +108,7 @@ def verify(
         If a file cannot be opened, or the archive is past the size limits.
     """
     path = Path(path)
-    sha256, given = _digest_of(path, LIMITS["unpacked bytes"]), Path(participants) if participants else None
+    sha256, given = _digest_of(path, MOST_BYTES), Path(participants) if participants else None
     try:
         with zipfile.ZipFile(path) as archive:
             problems = list(_changes(archive, path))
@@ -148,10 +149,8 @@ def _content(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _changes(archive: zipfile.ZipFile, path: Path) -> Iterator[str]:
     members = [member for member in archive.infolist() if not member.is_dir()]
-    if len(members) > sealing.MOST_FILES or sum(m.file_size for m in members) > LIMITS["unpacked bytes"]:
-        raise InputError(
-            f"{path} is past the limit of {sealing.MOST_FILES:,} files or {LIMITS['unpacked bytes']:,} unpacked bytes."
-        )
+    if len(members) > sealing.MOST_FILES or sum(m.file_size for m in members) > MOST_BYTES:
+        raise InputError(f"{path} is past the limit of {sealing.MOST_FILES:,} files or {MOST_BYTES:,} unpacked bytes.")
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise zipfile.BadZipFile  # other methods are inflated with no bound
     uses = Counter(member.filename for member in archive.infolist())

@@ -12,7 +12,7 @@ from crossnma_nb import plots
 from crossnma_nb.checks.changes import CHANGES
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.cinema import DOMAINS
-from crossnma_nb.checks.tables import LEVEL, comparison_names, interval_columns, p_clause
+from crossnma_nb.checks.tables import SIGNIFICANCE, comparison_names, interval_columns, p_clause
 from crossnma_nb.errors import InputError
 from crossnma_nb.plots.marks import mark_not_converged
 from crossnma_nb.plots.ratings import ratings, ratings_pages
@@ -84,7 +84,7 @@ def _outliers(fit: "Fit", check: Check, pages: bool) -> Any:
     table = check.table.rename(columns={"study": "label", "outlier": "flagged"})
     tested, aggregate = table.dropna(subset="p"), table.dropna(subset="residual")
     distances = tested.assign(z=-ndtri(tested["p"].clip(lower=1e-300) / 2))
-    figures = [surprises(distances, limit=-ndtri(LEVEL / len(tested) / 2))] if len(tested) else []
+    figures = [surprises(distances, limit=-ndtri(SIGNIFICANCE / len(tested) / 2))] if len(tested) else []
     if len(aggregate):
         per_point = aggregate.assign(leverage=aggregate["leverage"] / aggregate["data_points"])
         figures.insert(0 if len(aggregate) == len(table) else 1, plots.leverage(per_point))

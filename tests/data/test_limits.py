@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from crossnma_nb.data import LIMITS
+from crossnma_nb.data import SIZE_LIMITS
 
 CAPPED = """
 import resource, sys
@@ -50,8 +50,8 @@ def test_counts_past_the_limits(files):
 @pytest.mark.validation
 @capped_only
 def test_the_largest_network(tmp_path):
-    names = [f"x{number}" for number in range(LIMITS["covariates"])]
-    arms = star(LIMITS["studies"], LIMITS["treatments"]).assign(**dict.fromkeys(names, 1.5))
+    names = [f"x{number}" for number in range(SIZE_LIMITS["covariates"])]
+    arms = star(SIZE_LIMITS["studies"], SIZE_LIMITS["treatments"]).assign(**dict.fromkeys(names, 1.5))
     arms.to_csv(path := tmp_path / "arms.csv", index=False)
     assert "200 treatments and 5000 studies" in read_capped(512, "aggregate", path, *names)
 
@@ -84,7 +84,7 @@ def test_oversized_files_are_refused_before_they_are_held(tmp_path):
         for _ in range(1025):
             part.write(block)
     with (plain := tmp_path / "plain.csv").open("wb") as file:
-        file.truncate(LIMITS["unpacked bytes"] + 1)
+        file.truncate(SIZE_LIMITS["unpacked bytes"] + 1)
     for path in (packed, book, plain):
         assert "unpacked bytes, which is the limit" in read_capped(64, "aggregate", path)
 
