@@ -1,30 +1,38 @@
-"""Time what a user of the workbench waits for: `python -m benchmarks.workbench [--browser]`.
+"""Time what a user of the workbench waits for: `python -m benchmarks.workbench [--browser] [WORD ...]`.
 
 By default each figure is the kernel's time from a widget's change until the new content is ready to send, as the
-median of five. With `--browser` it is the time from a click in Chromium, on the page of `crossnma-nb app`,
-until the page shows the result.
+median of five, or fewer where it is slow. With `--browser` it is the time from a click in Chromium, on the page of
+`crossnma-nb app`, until the page shows the result.
 """
 
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
 import crossnma_nb as cn
-from benchmarks.networks import simulate_trials
+from benchmarks.reports import NETWORKS, print_table
+from crossnma_nb.widgets.review import KINDS
+from crossnma_nb.widgets.views import VIEWS
 
-REPEATS = 5
+REPEATS, PATIENCE = 5, 4  # no further repeat after this many seconds
+ANALYSES: dict[str, Callable[[], cn.Analysis]] = {
+    **{name: partial(cn.example, name) for name in ("cattle", "relapse")},
+    **{name: make for name, make in NETWORKS.items() if name.startswith(("200 ", "2,000 ", "1,000,000 "))},
+}
 type Timings = Iterator[tuple[str, float]]
 
 
 def timed(action: Callable[[], object], before: Callable[[], object] = tuple) -> float:
-    seconds = []
-    for _ in range(REPEATS):
+    seconds: list[float] = []
+    while len(seconds) < REPEATS and sum(seconds) < PATIENCE:
         before()
         started = time.perf_counter()
         action()
@@ -37,37 +45,44 @@ def changing(widget: object, *values: object) -> Callable[[], None]:
     return lambda: setattr(widget, "value", next(following))
 
 
-def large_analysis(folder: Path) -> cn.Analysis:
-    """100 studies of 20 treatments, with a covariate for the slider."""
-    arms = simulate_trials(100, 20).aggregate
-    ages = np.random.default_rng(1).normal(50, 8, 100).round(1)
-    arms.assign(age=ages[arms["study"].factorize()[0]]).to_csv(folder / "large.csv", index=False)
-    return cn.Analysis(
-        data={"aggregate": folder / "large.csv"},
-        model={"measure": "OR", "better": "lower"},
-        regression={"covariates": ["age"], "interaction": "common", "split": False},
-    )
+def from_files(analysis: cn.Analysis, folder: Path) -> cn.Analysis:
+    """The same analysis with its DataFrames in files, as a user of the workbench has them."""
+    frames = {kind: found for kind in KINDS if isinstance(found := analysis.data.origin(kind), pd.DataFrame)}
+    for kind, frame in frames.items():
+        frame.to_csv(folder / f"{kind}.csv", index=False)
+    return analysis.with_options(data={kind: folder / f"{kind}.csv" for kind in frames})
 
 
 def in_kernel(analysis: cn.Analysis, folder: Path) -> Timings:
     workbench = cn.Workbench(folder=folder)
     state = workbench.state
 
-    def run() -> None:
-        workbench.run_bar.run.click()
+    def finished(button: Any) -> None:
+        button.click()
         state.wait()
         assert not state.error, state.error
 
-    yield "open the data", timed(lambda: state.load(analysis), state.clear)
+    yield "Open the data", timed(lambda: state.load(analysis), state.clear)
     if len(studies := workbench.panels["data"].studies.boxes) > 10:
-        yield "tick a study", timed(changing(list(studies.values())[-1], False, True))
-    state.load(analysis)
-    run()  # the workers' start-up, which overlaps a user's first choices
-    yield "Run to results", timed(run)
+        yield "Tick a study", timed(changing(list(studies.values())[-1], False, True))
+    effects = workbench.go_to("model").forms["model"].controls["effects"].input
+    yield "Change an option", timed(changing(effects, "common", "random"))
+    state.load(analysis.with_options(checks={"run": ()}))
+    yield "From Run to results", timed(lambda: finished(workbench.run_bar.run))
     results = workbench.panels["results"]
-    for tab in ("effects", "league", "ranks", "absolute") if results.dials.at else ():
-        results.tabs.value = tab
-        yield f"slider, {tab}", timed(changing(results.dials.at["age"], 45, 55))
+    for name, view in VIEWS.items():
+        if view.applies(state.shown.fit):
+            elsewhere = changing(results.tabs, "diagnostics" if name == "effects" else "effects")
+            yield f"Tab: {view.title}", timed(changing(results.tabs, name), elsewhere)
+    results.tabs.value = "effects"
+    if slider := first_slider(results.dials):
+        yield "Move a slider", timed(changing(slider, slider.min, slider.max))
+    button = workbench.go_to("report").buttons["report.pdf"]
+    yield "Write the PDF, with no checks", timed(lambda: finished(button))
+
+
+def first_slider(dials: Any) -> Any:
+    return next((control for control in dials.at.values() if hasattr(control, "step")), None)
 
 
 def in_browser(analysis: cn.Analysis, folder: Path) -> Timings:
@@ -102,9 +117,9 @@ def in_browser(analysis: cn.Analysis, folder: Path) -> Timings:
         expect(user.status).to_contain_text("Ready")
         button, readout = user.find(".cn-run"), user.find(".cn-at .widget-readout")
         run()
-        yield "Run to results", timed(run)
-        if analysis.regression.covariates:
-            yield "slider, effects", timed(slide)
+        yield "From Run to results", timed(run)
+        if analysis.regression.covariates[:1] == ("age",):
+            yield "Move a slider", timed(slide)
         user.go_to("Model")
         user.press("Sampling")
         user.type(".cn-sampling-min_ess input", "50000000")
@@ -114,16 +129,16 @@ def in_browser(analysis: cn.Analysis, folder: Path) -> Timings:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*cn.EXAMPLES, "large"], help="examples, or 'large'")
+    parser.add_argument("words", nargs="*", help=f"only the data whose name has one: {'; '.join(ANALYSES)}")
     parser.add_argument("--browser", action="store_true")
-    arguments = parser.parse_args()
-    print("| Data | Action | Seconds |\n|---|---|---|")
-    for name in arguments.names:
-        with TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            analysis = large_analysis(folder) if name == "large" else cn.example(name)
-            for action, seconds in (in_browser if arguments.browser else in_kernel)(analysis, folder):
-                print(f"| {name} | {action} | {seconds:.2f} |", flush=True)
+    arguments, columns = parser.parse_args(), {}
+    cn.example("cattle").fit(progress=False)  # the workers' start-up, which overlaps a user's first choices
+    for name, make in ANALYSES.items():
+        if not arguments.words or any(word in name for word in arguments.words):
+            with TemporaryDirectory() as temporary:
+                folder, measure = Path(temporary), in_browser if arguments.browser else in_kernel
+                columns[name] = dict(measure(from_files(make(), folder), folder))
+    print_table(columns)
 
 
 if __name__ == "__main__":

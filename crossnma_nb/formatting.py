@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable
+from statistics import median_low
 
 MISSING = "–"
+_MOST_DECIMALS = 6
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -40,20 +43,26 @@ def number(value: float, decimals: int | None = None) -> str:
     return f"−{digits}" if value < 0 else digits
 
 
-def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
-    """An estimate and its limits, with enough digits to show the interval's width."""
-    width = float(upper) - float(lower)
-    needed = _decimals_for(width, 2) if 0 < width < math.inf else None
-    middle, low, high = (_to_decimals(value, needed) for value in (estimate, lower, upper))
+def interval_parts(estimate: float, lower: float, upper: float, decimals: int | None = None) -> tuple[str, str, str]:
+    """An estimate and its limits, with enough digits to show the interval's width, and at least `decimals`."""
+    needed = _to_show_width(lower, upper)
+    middle, low, high = (_to_decimals(value, needed, decimals) for value in (estimate, lower, upper))
     return middle, low, high
 
 
-def _to_decimals(value: float, needed: int | None) -> str:
+def _to_show_width(lower: float, upper: float) -> int | None:
+    width = float(upper) - float(lower)
+    return _decimals_for(width, 2) if 0 < width < math.inf else None
+
+
+def _to_decimals(value: float, needed: int | None, least: int | None) -> str:
     """A value down to the decimal place that is needed, which is negative for tens, hundreds and so on."""
     size = abs(value)
     if needed is not None and _needs_power(size):
         return _with_power(value, min(max(1, needed + math.floor(math.log10(size))), 12))
-    return number(value, max(min(needed or 0, 6), _usual_decimals(size)))
+    if least is None or size >= 1000:
+        least = _usual_decimals(size)
+    return number(value, max(min(needed or 0, _MOST_DECIMALS), least))
 
 
 def _needs_power(size: float) -> bool:
@@ -65,18 +74,32 @@ def _with_power(value: float, decimals: int) -> str:
     return f"{mantissa.replace('-', '−')}×10{str(int(exponent)).translate(_SUPERSCRIPT)}"
 
 
-def interval(estimate: float, lower: float, upper: float) -> str:
+def interval(estimate: float, lower: float, upper: float, decimals: int | None = None) -> str:
     """Write an estimate with its limits, as in "0.12 (0.07 to 0.21)"."""
     if math.isnan(lower) and math.isnan(upper):
-        return number(estimate)
-    return "{} ({} to {})".format(*interval_parts(estimate, lower, upper))
+        return number(estimate, decimals)
+    return "{} ({} to {})".format(*interval_parts(estimate, lower, upper, decimals))
 
 
-def limits(lower: float, upper: float) -> str:
+def limits(lower: float, upper: float, decimals: int | None = None) -> str:
     """Write limits alone, as in "0.07 to 0.21"."""
     if math.isnan(lower) and math.isnan(upper):
         return MISSING
-    return "{1} to {2}".format(*interval_parts(lower, lower, upper))
+    return "{1} to {2}".format(*interval_parts(lower, lower, upper, decimals))
+
+
+def intervals(rows: Iterable[Iterable[float]]) -> list[str]:
+    """Write a column of `interval`s, or of `limits` from rows of two, with the same decimals throughout.
+
+    Only a far narrower interval than the rest has more, and only a value in the thousands fewer.
+    """
+    table = [[float(value) for value in row] for row in rows]
+    smallest = min((abs(value) for row in table for value in row if math.isfinite(value)), default=0)
+    decimals = 2 if smallest < 2 else 1 if smallest < 100 else 0  # two near 0 and 1, where no effect lies
+    if needed := [max(places, decimals) for row in table if (places := _to_show_width(*row[-2:])) is not None]:
+        decimals = min(max(needed), median_low(needed) + 1, _MOST_DECIMALS)
+    write: Callable[..., str] = limits if table and len(table[0]) == 2 else interval
+    return [write(*row, decimals) for row in table]
 
 
 def count(value: float) -> str:

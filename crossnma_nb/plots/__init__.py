@@ -1,4 +1,4 @@
-"""Plots: a table in, a matplotlib `Figure` out, 170 mm wide and at most a page high."""
+"""Plots: a table in, a matplotlib `Figure` out, laid out for a page 170 mm wide."""
 
 from crossnma_nb.plots.bands import curves, survival, survival_pages
 from crossnma_nb.plots.draws import densities, prior_density, prior_posterior, traces, traces_pages, weights

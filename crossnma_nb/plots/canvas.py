@@ -21,6 +21,8 @@ from crossnma_nb.plots.text import families_for, font, width, wrap
 from crossnma_nb.plots.theme import INK, LEADING, MAX_HEIGHT, MUTED, SMALL, TEXT, WHITE, WIDTH
 
 Align = Literal["left", "center", "right"]
+_LEGIBLE_ZOOM = 0.75
+_MOST_PAGES = 16  # a taller picture is more than browsers show
 
 
 class Key(NamedTuple):
@@ -32,7 +34,7 @@ class Key(NamedTuple):
 
 
 class Canvas:
-    """Collects marks in drawing order; `figure` then shrinks them, if need be, to one page."""
+    """Collects marks in drawing order; `figure` then shrinks them to one page, if they stay legible."""
 
     def __init__(self, across: float = WIDTH) -> None:
         self.width = across
@@ -133,6 +135,8 @@ class Canvas:
         """The finished figure, which ends just below `bottom`."""
         height = bottom + 3
         zoom = min(1.0, WIDTH / self.width, MAX_HEIGHT / height)
+        if zoom < _LEGIBLE_ZOOM:  # better larger than a page than unreadable
+            zoom = min(1.0, _MOST_PAGES * MAX_HEIGHT / height)
         inches = (zoom * self.width / 72, zoom * height / 72)
         figure = Plot(figsize=inches, dpi=150, facecolor=WHITE, frameon=True)
         figure.set_layout_engine("none")

@@ -23,6 +23,9 @@ _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 class Label(Text):
     """One line of literal text on its baseline. It skips `Text`'s layout, most of the cost of a table."""
 
+    def set_clip_path(self, *_: Any, **__: Any) -> None:
+        """A label is never clipped, and the path that its axes offer costs more than the label."""
+
     def draw(self, renderer: RendererBase) -> None:
         if not self.get_visible():
             return
@@ -90,6 +93,8 @@ def _draw(figure: Figure, renderer: RendererBase, dpi: float) -> None:
         figure.draw(renderer)
     finally:
         figure.set_dpi(shown_at)
+        for text in figure.findobj(Text):  # each keeps its last renderer, and with it a page of pixels
+            text._renderer = None  # type: ignore[attr-defined]
 
 
 class Plot(Figure):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, sqrt
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -113,16 +113,14 @@ def multiples(
     count = len(titles)
     columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4 if count <= 24 else 5
     canvas = Canvas()
-    if count > 45:  # a wider canvas, which is shrunk to the page
-        columns = ceil(sqrt(count / 1.6))
-        canvas = Canvas(canvas.width * columns / 5)
+    each_labelled = not isinstance(x, Scale) or count > 45  # beyond a page, the last row's labels are out of sight
     rows, size = ceil(count / columns), TEXT if columns < 4 else SMALL
     names = [
         wrap(title, (canvas.width - 55) / columns - 12, size, lines=3 if count <= 24 else 2, bold=True)
         for title in titles
     ]
     heading = LEADING * size * max(map(len, names)) + 7
-    foot = beneath + (6 if isinstance(x, Scale) else 15)
+    foot = beneath + (15 if each_labelled else 6)
     height = max(30, min(0.5 * canvas.width / columns, 190, (MAX_HEIGHT - 50) / rows - heading - foot))
     step = heading + height + foot
     left = _y_title(canvas, y_title, y, 0, rows * step, height) if y else 6
@@ -136,7 +134,7 @@ def multiples(
         canvas.text(start, top - 4 - LEADING * size * len(name) / 2, name, size=size, bold=True)
         if y:
             facet.y_axis(labelled=column == 0)
-        facet.x_axis(labelled=not isinstance(x, Scale) or position + columns >= count)
+        facet.x_axis(labelled=each_labelled or position + columns >= count)
         facets.append(facet)
     whole = Facet(canvas, left, 0, canvas.width - 6, facets[-1].bottom, UNIT)
     return facets, whole.x_title(x_title, whole.bottom + 13 + beneath)

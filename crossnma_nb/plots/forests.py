@@ -29,7 +29,7 @@ def forest(
     favours: tuple[str, str] | None = None,
     heading: str = _ESTIMATE,
 ) -> Figure:
-    """Draw a forest plot on one page, shrinking it if it is long.
+    """Draw a forest plot as one figure, however long.
 
     Parameters
     ----------
@@ -188,10 +188,9 @@ def _changes(column: pd.Series) -> pd.Series:
 
 
 def _columns(rows: pd.DataFrame, heading: str) -> dict[str, list[str]]:
-    estimates = rows[["median", "lower", "upper"]].to_numpy()
-    columns = {one_line(heading): [formatting.interval(*estimate) for estimate in estimates]}
+    columns = {one_line(heading): formatting.intervals(rows[["median", "lower", "upper"]].to_numpy())}
     if rows[_PREDICTED].notna().any(axis=None):
-        columns["Prediction"] = [formatting.limits(*ends) for ends in rows[_PREDICTED].to_numpy()]
+        columns["Prediction"] = formatting.intervals(rows[_PREDICTED].to_numpy())
     if rows["note"].any():
         columns[""] = [wrap(note, 120, lines=1)[0] for note in rows["note"]]
     return columns

@@ -17,6 +17,7 @@ from crossnma_nb.plots.theme import LEADING, SMALL, TEXT, WIDTH
 _RANDOMISED, _NON_RANDOMISED, _PARTICIPANTS = "#77828f", theme.VERMILION, "#a5dfcd"
 _MOST_LEVEL_NAMES = 14
 _MOST_COUNTED_EDGES = 36
+_MOST_BOLD_EDGES = 120
 
 
 def network(treatments: pd.DataFrame, comparisons: pd.DataFrame) -> Figure:
@@ -80,6 +81,7 @@ def _edges(canvas: Canvas, ends: NDArray[np.float64], comparisons: pd.DataFrame)
     sideways = along[:, ::-1] * [1, -1] / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
     gap = 1.0 * ((rct > 0) & (nrs > 0))
     band = (solid + dashed + gap + thickest * 0.8) * (participants > 0)
+    ink = min(1, _MOST_BOLD_EDGES / len(ends)) ** 0.75 if len(ends) else 1  # or a dense network is a grey disc
     layers = [
         (Key("With participant data", _PARTICIPANTS, "band"), band, 0 * gap),
         (Key("Randomised", _RANDOMISED), solid, -(dashed + gap) / 2),
@@ -88,7 +90,7 @@ def _edges(canvas: Canvas, ends: NDArray[np.float64], comparisons: pd.DataFrame)
     for key, weights, shifts in layers:
         by_weight = defaultdict(list)
         for edge in np.flatnonzero(weights):
-            by_weight[round(weights[edge], 1)].append(ends[edge] + shifts[edge] * sideways[edge])
+            by_weight[ink * round(weights[edge], 1)].append(ends[edge] + ink * shifts[edge] * sideways[edge])
         for weight, paths in by_weight.items():
             canvas.lines(paths, key.colour, weight, dashed=key.shape == "dashed")
     return [key for key, weights, _ in (*layers[1:], layers[0]) if weights.any()]

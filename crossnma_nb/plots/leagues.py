@@ -26,7 +26,7 @@ _NOTES = 62  # the most height that the reading direction and the legend take
 
 
 def league(table: pd.DataFrame, *, order: Sequence[str], log: bool, null: float, better: Better, label: str) -> Figure:
-    """Draw a whole league on one page. Where the numbers would not be legible, it shows colours alone.
+    """Draw a whole league as one figure. Where the numbers would not be legible, it shows colours alone.
 
     Parameters
     ----------

@@ -216,13 +216,17 @@ class FitPlots:
     def restricted_mean(self, *, versus: str | None = None, pages: bool = False, **options: Any) -> Any:
         """Differences in restricted mean survival in each study's population; options are `Fit.survival`'s."""
         found, versus = self.fit.survival(**options), self.fit.comparator(versus)
-        table = found.restricted_mean(versus=versus).dropna(subset="difference").reset_index()
+        return self.mean_differences(found.restricted_mean(versus=versus), versus, found.horizon, pages=pages)
+
+    def mean_differences(self, table: pd.DataFrame, versus: str, horizon: float, *, pages: bool = False) -> Any:
+        """The plot of `restricted_mean`, from a table of them that is already in hand."""
+        table = table.dropna(subset="difference").reset_index()
         rows = table.assign(
             group=table["study"] + table["extrapolated"].map({True: " (extrapolated)", False: ""}),
             label=table["treatment"],
             **{limit: table[column] for limit, column in DIFFERENCE.items()},
         )
-        label = f"Difference from {versus} in mean time without the event, up to {found.horizon:g}"
+        label = f"Difference from {versus} in mean time without the event, up to {horizon:g}"
         return self._forest(rows, {"axis_label": label, "log": False, "null": 0.0}, False, pages, versus)
 
     def _forest(

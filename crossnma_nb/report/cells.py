@@ -1,6 +1,6 @@
 """What a table shows: its headers and formatted cells."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -17,7 +17,7 @@ class ShownColumn:
     """One column as it is read."""
 
     header: str
-    cells: list[Text]
+    cells: Sequence[Text]
     numeric: bool
 
 
@@ -52,7 +52,7 @@ def shown_columns(table: Table) -> list[ShownColumn]:
     ]
 
 
-def is_missing(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     """Whether a cell is None, NaN or the like."""
     return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
@@ -62,12 +62,12 @@ def _is_number(value: Any) -> bool:
 
 
 def _column(column: Column, values: pd.Series) -> ShownColumn:
-    present = [value for value in values if not is_missing(value)]
+    present = [value for value in values if not _is_missing(value)]
     numeric = bool(present) and all(map(_is_number, present))
     # A missing value turns a column of counts into floats.
     counts = numeric and len(present) < len(values) and all(float(value).is_integer() for value in present)
     write = column.format or (formatting.count if counts else _written)
-    cells = [formatting.MISSING if is_missing(value) else write(value) for value in values]
+    cells = [formatting.MISSING if _is_missing(value) else write(value) for value in values]
     return ShownColumn(heading(column), cells, numeric or column.numeric)
 
 
@@ -81,8 +81,5 @@ def _written(value: Any) -> Text:
 
 def _interval(column: Interval, frame: pd.DataFrame) -> ShownColumn:
     names = [name for name in (column.estimate, column.lower, column.upper) if name is not None]
-    rows = frame[names].to_numpy(float, na_value=np.nan).tolist()
-    cells: list[Text] = [
-        formatting.limits(*row) if column.estimate is None else formatting.interval(*row) for row in rows
-    ]
+    cells = formatting.intervals(frame[names].to_numpy(float, na_value=np.nan))
     return ShownColumn(column.header, cells, numeric=True)

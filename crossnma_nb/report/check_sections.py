@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from crossnma_nb.checks.check import Check
 from crossnma_nb.plots.of_checks import check_plot
+from crossnma_nb.report.check_excerpts import excerpt
 from crossnma_nb.report.check_tables import TABLES, change_tables
 from crossnma_nb.report.check_texts import CAPTIONS, METHODS
 from crossnma_nb.report.document import Block, Bullets, Callout, Figure, Paragraph, Section
@@ -32,6 +33,8 @@ def _blocks(fit: "Fit", check: Check) -> Iterator[Block]:
     if notes := [untitled(note) for note in check.notes if note != check.sentence]:
         yield Bullets(notes)
     if check.assessable:
-        drawing = fit.plot.marked(check_plot(fit, check, pages=True))
-        yield Figure(f"figure-check-{check.name}", CAPTIONS.get(check.name, f"{check.title}."), drawing, sentence)
+        drawn, shortened = excerpt(check)
+        drawing = fit.plot.marked(check_plot(fit, drawn, pages=True))
+        caption = CAPTIONS.get(check.name, f"{check.title}.") + shortened
+        yield Figure(f"figure-check-{check.name}", caption, drawing, sentence)
         yield from TABLES.get(check.name, change_tables)(fit, check)

@@ -83,7 +83,9 @@ def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
 def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     parts = [_interval(part, part.capitalize()) for part in ("direct", "indirect", "network")]
     columns: Columns = [_COMPARISON, Column("studies", "Studies", count), *parts, _P]
-    yield _table(check, f"Direct against indirect evidence. {_measure(fit)}.", check.table, columns)
+    table = check.table.sort_values("p", kind="stable") if len(check.table) > MOST_ROWS else check.table
+    order = ", the smallest p first" * (len(table) > MOST_ROWS)
+    yield _table(check, f"Direct against indirect evidence{order}. {_measure(fit)}.", table, columns)
 
 
 def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
@@ -92,6 +94,9 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     changes = (check.table["changes"] + "; " + near).str.removeprefix("; ").str.removesuffix("; ")
     table = check.table.assign(changes=changes.replace("", "none"))
     table.loc[0, ["changes", "largest_shift"]] = None  # the main analysis
+    if is_cut := len(table) > MOST_ROWS:
+        moves = pd.DataFrame({"changed": check.table["changes"] != "", "size": table["largest_shift"]}).iloc[1:]
+        table = table.loc[[0, *moves.sort_values(["changed", "size"], ascending=False).index]]
     columns: Columns = [
         Column("analysis", "Analysis"),
         Column("changes", "Changed conclusions"),
@@ -103,7 +108,8 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         "A shift is the move in an effect's median, in posterior SDs of the main analysis; about 0.1 is Monte "
         "Carlo error."
     )
-    yield _table(check, "What changes from the main analysis.", table, columns, footnote=footnote)
+    caption = f"What changes from the main analysis{', the largest changes first' * is_cut}."
+    yield _table(check, caption, table, columns, footnote=footnote)
     yield _supplement(check, f"{check.title}: every effect.", check.details["effects"], "all")
 
 

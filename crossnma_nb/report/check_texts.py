@@ -55,7 +55,7 @@ METHODS: dict[str, Text] = {
     "suggestions from the rules below, applied to this model's own estimates; the judgement is the authors'.",
 }
 
-CAPTIONS: dict[str, Text] = {
+CAPTIONS = {
     "model_fit": "Effects under the common-effect and random-effects models.",
     "outliers": "How far each study lies from what the others predict; and aggregate studies' leverage against their "
     "deviance, averaged over their data points.",

@@ -24,6 +24,7 @@ from crossnma_nb.report.fitting import fit
 from crossnma_nb.templating import environment
 
 Data = dict[str, Any]
+_SAMPLE_ROWS = 30
 _STYLES = {model.Strong: "strong", model.Emphasis: "emphasis", model.Code: "code"}
 
 
@@ -161,12 +162,11 @@ class _Writer:
         return {"id": _anchor(block.id), "label": label, "caption": self.text(block.caption), "source": block}
 
     def _table(self, table: model.Table) -> Data:
-        shown, footnote = (
-            shown_columns(replace(table, frame=table.frame.head(table.most_rows))),
-            self.text(table.footnote),
-        )
-        if len(table.frame) > table.most_rows:
-            cut = f"The first {table.most_rows:,} of {len(table.frame):,} rows; the workbook has them all. "
+        # Pages of rows that are still a small part of the whole serve nobody.
+        most = table.most_rows if len(table.frame) <= 2 * table.most_rows else min(table.most_rows, _SAMPLE_ROWS)
+        shown, footnote = shown_columns(replace(table, frame=table.frame.head(most))), self.text(table.footnote)
+        if len(table.frame) > most:
+            cut = f"The first {most:,} of {len(table.frame):,} rows; the workbook has them all. "
             footnote = [_span(cut, "strong"), *footnote]
         headers, numeric = [plain(column.header) for column in shown], [column.numeric for column in shown]
         rows = [[self.text(cell) for cell in row] for row in zip(*(column.cells for column in shown), strict=True)]

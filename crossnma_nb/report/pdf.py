@@ -1,11 +1,7 @@
 """The report as a PDF. Typst reads all text from a JSON file, so none of it can act as markup."""
 
 import json
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import matplotlib
 import typst
 
 from crossnma_nb.errors import CrossnmaError
@@ -13,6 +9,7 @@ from crossnma_nb.plots.text import families
 from crossnma_nb.report.document import Document
 from crossnma_nb.report.fitting import GAP, PADDING
 from crossnma_nb.report.outline import logo, outline, render_template
+from crossnma_nb.report.typesetting import typeset
 
 
 def to_pdf(document: Document) -> bytes:
@@ -30,16 +27,7 @@ def to_pdf(document: Document) -> bytes:
     del data["words"]
     data |= {"logo": picture and "logo.png", "fonts": families(), "padding": PADDING, "gap": GAP}
     files["document.json"] = json.dumps(data).encode()
-    with TemporaryDirectory() as folder:
-        for name, content in files.items():
-            Path(folder, name).write_bytes(content)
-        try:
-            return typst.compile(str(Path(folder, "report.typ")), root=folder, font_paths=_fonts())
-        except typst.TypstError as error:
-            raise CrossnmaError(f"Could not typeset the PDF from the template report/report.typ: {error}") from None
-
-
-@cache
-def _fonts() -> typst.Fonts:
-    """The system's fonts and matplotlib's, which the figures were measured with; found once."""
-    return typst.Fonts(font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))])
+    try:
+        return typeset("report.typ", files)
+    except typst.TypstError as error:
+        raise CrossnmaError(f"Could not typeset the PDF from the template report/report.typ: {error}") from None

@@ -1,18 +1,18 @@
 """The report as a Word document, built from styles so that co-authors can edit it."""
 
+from copy import deepcopy
 from io import BytesIO
 from typing import Any
 
 import docx
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.shared import Mm, Pt
-from docx.table import _Cell
 from docx.text.paragraph import Paragraph
 
-from crossnma_nb.plots import to_png
 from crossnma_nb.plots.theme import MAX_HEIGHT, WIDTH
 from crossnma_nb.report.document import Document
 from crossnma_nb.report.outline import Data, logo, outline
+from crossnma_nb.report.typesetting import picture
 from crossnma_nb.report.word_styles import add, apply_styles
 
 _RUN_STYLES = {"strong": "Strong", "emphasis": "Emphasis", "code": "InlineCode", "link": "Link"}
@@ -34,6 +34,16 @@ def _field(paragraph: Paragraph, instruction: str, shown: str) -> None:
     add(paragraph._p, "fldSimple", instr=instruction).append(paragraph.add_run(shown)._r)
 
 
+def _blank_row(table: Any, numeric: list[bool], size: float) -> Any:
+    """A styled row to make copies of, which is much faster than adding each."""
+    row = table.add_row()._tr
+    add(row.get_or_add_trPr(), "cantSplit")
+    for cell, is_number in zip(row.tc_lst, numeric, strict=True):
+        cell[-1].style = ("TableNumber" if is_number else "TableText") + ("Small" if size < 8 else "")
+    table._tbl.remove(row)
+    return row
+
+
 class _Writer:
     """Has a method for each kind of block."""
 
@@ -44,10 +54,16 @@ class _Writer:
 
     def _spans(self, paragraph: Paragraph, spans: list[Data]) -> Paragraph:
         for span in spans:
-            run = paragraph.add_run(span["text"])._r
-            run.style = _RUN_STYLES.get(span["style"])
+            parent = paragraph._p
             if span["target"]:
-                add(paragraph._p, "hyperlink", anchor=f"_Ref{self.bookmarks[span['target']]}").append(run)
+                parent = add(parent, "hyperlink", anchor=f"_Ref{self.bookmarks[span['target']]}")
+            run = add(parent, "r")  # `add_run` takes ten times as long, which a long table feels
+            if style := _RUN_STYLES.get(span["style"]):
+                run.style = style
+            for position, line in enumerate(span["text"].split("\n")):
+                if position:
+                    add(run, "br")
+                run.add_t(line)
         return paragraph
 
     def _bookmark(self, paragraph: Paragraph, target: str) -> None:
@@ -67,12 +83,12 @@ class _Writer:
         paragraph.add_run(". ")
         return self._spans(paragraph, block["caption"])
 
-    def front(self, picture: bytes | None) -> None:
+    def front(self, emblem: bytes | None) -> None:
         data, authors = self.data, ", ".join(self.data["authors"])
         properties = self.file.core_properties
         properties.title, properties.author, properties.comments = data["title"][:255], authors[:255], ""
-        if picture:
-            shape = self.file.add_picture(BytesIO(picture))
+        if emblem:
+            shape = self.file.add_picture(BytesIO(emblem))
             scale = min(Mm(16) / shape.height, Mm(70) / shape.width)
             shape.width, shape.height = int(scale * shape.width), int(scale * shape.height)
         for text, style in (
@@ -131,10 +147,10 @@ class _Writer:
             )
 
     def figure(self, block: Data) -> None:
-        for position, (page, drawing) in enumerate(zip(block["pages"], block["source"].pages, strict=True)):
+        for position, (page, svg) in enumerate(zip(block["pages"], block["source"].svgs, strict=True)):
             paragraph = self.file.add_paragraph(style="Picture")
             across = page["width"] * min(1, WIDTH / page["width"], MAX_HEIGHT / page["height"])
-            shape = paragraph.add_run().add_picture(BytesIO(to_png(drawing, 300)), width=Pt(across))
+            shape = paragraph.add_run().add_picture(BytesIO(picture(svg, 300)), width=Pt(across))
             shape._inline.docPr.set("descr", block["alt"])
             shape._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would add a margin
             self._caption(block, continued=position > 0)
@@ -147,24 +163,13 @@ class _Writer:
             table.autofit = False
             for column, across in zip(table.columns, part["widths"], strict=True):
                 column.width = Pt(across)
+            blank = _blank_row(table, [block["numeric"][n] for n in part["columns"]], part["size"])
             for row in (headers, *block["rows"]):
-                self._row(
-                    table,
-                    [row[n] for n in part["columns"]],
-                    [block["numeric"][n] for n in part["columns"]],
-                    part["size"],
-                )
+                table._tbl.append(element := deepcopy(blank))
+                for cell, column in zip(element.tc_lst, part["columns"], strict=True):
+                    self._spans(Paragraph(cell[-1], table), row[column])
             if len(block["rows"]) <= 10:  # a short table stays on one page
                 for paragraph in table._tbl.xpath("w:tr[position() < last()]//w:p"):
                     paragraph.get_or_add_pPr().keepNext_val = True
             add(table.rows[0]._tr.get_or_add_trPr(), "tblHeader")
         self._spans(self.file.add_paragraph(style="Table Note"), block["footnote"])
-
-    def _row(self, table: Any, cells: list[list[Data]], numeric: list[bool], size: float) -> None:
-        row = table.add_row()._tr
-        add(row.get_or_add_trPr(), "cantSplit")
-        for element, spans, number in zip(row.tc_lst, cells, numeric, strict=True):
-            paragraph = _Cell(element, table).paragraphs[0]
-            # By id: looking a style up by name would take most of the time of a long table.
-            paragraph._p.style = ("TableNumber" if number else "TableText") + ("Small" if size < 8 else "")
-            self._spans(paragraph, spans)

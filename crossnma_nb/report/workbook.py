@@ -1,22 +1,25 @@
 """The report's tables as an Excel workbook: a sheet each, at full precision."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from datetime import datetime
+from functools import cache
 from io import BytesIO
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from crossnma_nb.formatting import number, plain
-from crossnma_nb.report.cells import flat_frame, heading, is_missing
+from crossnma_nb.report.cells import flat_frame, heading
 from crossnma_nb.report.document import Column, Document, Table, walk
 from crossnma_nb.report.outline import Data, bare, outline
 
 _HEADER_ROW = 2
+_MOST_ROWS = 1_000_000  # Excel's limit is just above
 
 
 def write(document: Document) -> bytes:
@@ -78,21 +81,35 @@ def _headers(table: Table) -> dict[Hashable, str]:
 def _table(sheet: Worksheet, label: str, table: Table, data: Data, styles: Data) -> None:
     frame, headers = flat_frame(table)[0], _headers(table)
     _text(sheet, 0, 0, f"{label}. {data['words'](table.caption)}", styles["title"])
+    if len(frame) > _MOST_ROWS:
+        _text(sheet, 1, 0, f"A sheet holds only the first {_MOST_ROWS:,} of {len(frame):,} rows.", styles["warning"])
+        frame = frame.head(_MOST_ROWS)
     for column, (name, values) in enumerate(frame.items()):
         header = plain(headers.get(name, name))
         _text(sheet, _HEADER_ROW, column, header, styles["header"])
-        longest = max(12, min(len(header), 24))
-        for row, value in enumerate(values, _HEADER_ROW + 1):
-            if is_missing(value):
-                continue
-            if isinstance(value, bool | np.bool_):
-                sheet.write_boolean(row, column, bool(value))
-            elif isinstance(value, Real) and math.isfinite(value):
-                sheet.write_number(row, column, float(value))
-            else:
-                text = number(float(value)) if isinstance(value, Real) else data["words"](value)
-                _text(sheet, row, column, text)
-                longest = max(longest, len(text))
+        longest = max(12, min(len(header), 24), _cells(sheet, column, values, data["words"]))
         sheet.set_column(column, column, min(longest + 2, 60))
     _text(sheet, _HEADER_ROW + len(frame) + 2, 0, data["words"](table.footnote))
     sheet.freeze_panes(_HEADER_ROW + 1, 0)
+
+
+def _cells(sheet: Worksheet, column: int, values: pd.Series, words: Callable[[Any], str]) -> int:
+    """Write a column's values, and return the length of its longest text."""
+    present, longest, printable = values.notna().to_numpy(), 0, cache(plain)
+    rows = _HEADER_ROW + 1 + np.flatnonzero(present)
+    for row, value in zip(rows.tolist(), values[present].tolist(), strict=True):
+        if isinstance(value, str):
+            text = printable(value)
+        elif isinstance(value, bool | np.bool_):
+            sheet.write_boolean(row, column, bool(value))
+            continue
+        elif isinstance(value, float | Real):
+            if math.isfinite(value):
+                sheet.write_number(row, column, float(value))
+                continue
+            text = number(float(value))
+        else:
+            text = words(value)
+        _text(sheet, row, column, text)
+        longest = max(longest, len(text))
+    return longest

@@ -1,6 +1,6 @@
 """Survival from participants' event times: each study's baseline hazard, with the network's hazard ratios."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from crossnma_nb.data.findings import listed
-from crossnma_nb.errors import InputError
+from crossnma_nb.errors import InputError, refuse, suggestion
 from crossnma_nb.model.families import Array
+from crossnma_nb.options import as_list
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.mixes import Mix
 from crossnma_nb.results.options import Survival
 from crossnma_nb.results.participant_summaries import round_times
-from crossnma_nb.results.populations import stored_mix
+from crossnma_nb.results.populations import MOST_ESTIMATES, stored_mix
 from crossnma_nb.results.study_model import StudyModel, effects_in, interactions
 from crossnma_nb.results.summaries import by_treatment, exponentiated, summarise
 
@@ -37,12 +38,14 @@ def _surviving(spans: Array, levels: Array, shifts: Array) -> Array:
 def _restricted_mean(spans: Array, levels: Array, shifts: Array) -> Array:
     """The area under each piece is exact."""
     ratios, alive, area = exponentiated(shifts), np.ones_like(shifts), np.zeros_like(shifts)
+    hazards = exponentiated(levels)
     for piece in np.flatnonzero(spans):
-        hazard = exponentiated(levels[:, [piece]]) * ratios
-        lost = -alive * np.expm1(-hazard * spans[piece])
-        area += lost / hazard
-        alive -= lost
-    return area[:, None]
+        hazard = hazards[:, [piece]]
+        change = np.expm1(-hazard * spans[piece] * ratios)
+        change *= alive
+        alive += change
+        area -= change / hazard
+    return (area / ratios)[:, None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +71,18 @@ class SurvivalResults:
         return self.options.horizon or max(self.times, default=np.inf)
 
     @property
+    def _most_studies(self) -> int:
+        return max(1, MOST_ESTIMATES // len(self.fit.treatments))
+
+    @property
     def notes(self) -> tuple[str, ...]:
+        largest = (
+            f"Survival and restricted means are tabulated for the {self._most_studies} largest studies whose "
+            "follow-up allows; `at_times` and `restricted_mean` of `fit.survival()` take any `studies` by name."
+        )
+        return (*self._follow_up_notes(), *[largest] * (len(self.follow_up) > self._most_studies))
+
+    def _follow_up_notes(self) -> tuple[str, ...]:
         short = self.follow_up[self.follow_up < max([*self.times, self.horizon])]
         if short.empty:
             return ()
@@ -88,13 +102,22 @@ class SurvivalResults:
         people = self.summaries["covariates"]
         return stored_mix(people[people.index.get_level_values("arm").isin(arms)])
 
+    def _studies(self, named: Sequence[str] | None, time: float) -> pd.Series:
+        """The follow-up of the studies named, or else the largest, among those that give results at that time."""
+        ends = self.follow_up[(self.follow_up >= time) | self.options.extrapolate]
+        if named is None:
+            sizes = self.fit.network.arms.groupby("study")["n"].sum()
+            return ends[ends.index.isin(sizes[ends.index].nlargest(self._most_studies).index)]
+        names, known = list(map(str, as_list(named))), self.follow_up.index
+        refuse(f"No study '{name}' has event times. {suggestion(name, known)}" for name in names if name not in known)
+        return ends[ends.index.isin(names)]
+
     def _rows(
-        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None
+        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None, ends: pd.Series
     ) -> Iterator[tuple[tuple[str, float], pd.DataFrame]]:
         fit, against = self.fit, self.fit.position(versus)
-        for label, end in self.follow_up.items():
-            if not (reached := [time for time in times if time <= end or self.options.extrapolate]):
-                continue
+        for label, end in ends.items():
+            reached = [time for time in times if time <= end or self.options.extrapolate]
             study = StudyModel.of(fit, str(label))
             mix, slopes = self._mix(study.arms.index), np.nan_to_num(study.prognostic_slopes())
             levels, effects = study.reference_levels(), effects_in(fit, study.mean)
@@ -111,18 +134,24 @@ class SurvivalResults:
                 differences = differences[list(DIFFERENCE)].rename(columns=DIFFERENCE).drop(fit.treatments[against])
                 yield (study.label, time), own.join(differences).assign(extrapolated=time > end)
 
-    def _table(self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None) -> pd.DataFrame:
-        if not self.reaches(min(times, default=np.inf)):
-            raise InputError(" ".join(["No study's follow-up is that long.", *self.notes]))
-        return pd.concat(dict(self._rows(outcome, times, versus)), names=["study", "time"])
+    def _table(
+        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None, studies: Sequence[str] | None
+    ) -> pd.DataFrame:
+        first = min(times, default=np.inf)
+        if not self.reaches(first) or (ends := self._studies(studies, first)).empty:
+            raise InputError(" ".join(["No study's follow-up is that long.", *self._follow_up_notes()]))
+        return pd.concat(dict(self._rows(outcome, times, versus, ends)), names=["study", "time"])
 
-    def at_times(self, *, versus: str | None = None) -> pd.DataFrame:
-        """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s."""
-        return self._table(_surviving, self.times, versus)
+    def at_times(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:
+        """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s.
 
-    def restricted_mean(self, *, versus: str | None = None) -> pd.DataFrame:
+        Without `studies`, it is for as many of the largest as give 400 rows at each time.
+        """
+        return self._table(_surviving, self.times, versus, studies)
+
+    def restricted_mean(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:
         """The mean time free of the event up to the horizon, with the rows and columns of `at_times`."""
-        return self._table(_restricted_mean, (self.horizon,), versus)
+        return self._table(_restricted_mean, (self.horizon,), versus, studies)
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         arms = self.fit.network.arms[["study", "treatment"]]

@@ -35,19 +35,21 @@ class ChecksPanel(Panel):
             write(self.view, markup.message("note", "", ["There are no results yet. Press Run."]))
             return
         fit = state.fit_on_show
-        titles = applicable_checks(fit) | {name: check.title for name, check in list(fit.checks.items())}
+        checks = dict(fit.checks)  # a copy, since a batch may be adding to it
+        titles = applicable_checks(fit) | {name: check.title for name, check in checks.items()}
         name = self.which.value if self.which.value in titles else next(iter(titles))
         offer(self.which, [(title, key) for key, title in titles.items()], name)
-        self.one.disabled = state.busy or state.stale or name in fit.checks
-        self.all.disabled = state.busy or state.stale or set(titles) <= set(fit.checks)
-        show(self.png, name in fit.checks and not state.stale)
+        done = {key for key, check in checks.items() if not check.lacks_data}
+        self.one.disabled = state.busy or state.stale or name in done
+        self.all.disabled = state.busy or state.stale or set(titles) <= done
+        show(self.png, name in checks and checks[name].assessable and not state.stale)
         found = [
             markup.message("warning" if check.concern else "note", check.title, [check.sentence])
-            for key, check in list(fit.checks.items())
+            for key, check in checks.items()
             if key != name
         ]
         write(styled(self.findings, "view"), markup.part("heading", "Other findings") + "".join(found) if found else "")
-        if self._drawn != (now := (state.shown, fit.checks.get(name), state.stale)):
+        if self._drawn != (now := (state.shown, checks.get(name), state.stale)):
             self._draw_check()
             self._drawn = now
 

@@ -50,7 +50,8 @@ class DataPanel(Panel):
         return button
 
     def _leave_out(self, option: str, ticks: Ticks, kept: Sequence[str]) -> None:
-        self.state.set("data", **{option: tuple(name for name in ticks.labels if name not in kept)})
+        left_out = ticks.labels.keys() - kept
+        self.state.set("data", **{option: tuple(name for name in ticks.labels if name in left_out)})
 
     def _offer(self, option: str, ticks: Ticks, names: list[str]) -> None:
         """A name that is left out but not in the data gets a box too, so that it can be cleared."""

@@ -54,7 +54,7 @@ class ModelPanel(Panel):
         self.forms["checks"].draw()
 
     def _draw_model(self) -> None:
-        reading, settings = self.state.review.reading, self.state.review.settings
+        reading, settings = self.state.review.reading, self.state.review.draft.settings
         treatments = reading.network.treatments if reading.network else reading.labels("treatments")
         default = default_reference(reading.network) if reading.network else ""
         if settings and not self.state.get("model", "reference"):

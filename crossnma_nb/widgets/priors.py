@@ -137,8 +137,8 @@ class PriorsPanel(Panel):
 
     def draw(self) -> None:
         found, tables = self.state.review, self.state.tables
-        if found.settings:
-            self._known = (found.reading, found.settings, found.priors)
+        if found.draft.settings:
+            self._known = (found.reading, found.draft.settings, found.draft.priors)
         # A prior that blocks the model must stay on show, or it could not be put right.
         _, settings, used = self._known if self._known[0] is found.reading else (None, None, {})
         names = [name for name in Priors.model_fields if name in used or name in tables["priors"]]

@@ -1,6 +1,5 @@
 """What a half-made analysis amounts to: its previews, network, default priors, and all that blocks a run."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,18 +18,12 @@ from crossnma_nb.model.settings import Settings
 from crossnma_nb.options import Options
 from crossnma_nb.results.options import Survival, Target
 from crossnma_nb.results.targets import check_options
+from crossnma_nb.widgets.remedies import for_the_page
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 GROUPS: dict[str, Any] = {name: Analysis.model_fields[name].annotation for name in TABLES}
 Tables = Mapping[str, Mapping[str, Any]]
 
-_PLACES = {
-    r"name it in \[data\], as in .*": "give it that role under Columns.",
-    r"Say which, as in columns = .*": "Say which under Columns.",
-    r"Check `\w+` in \[data\]": "Check the path",
-    r"with `\w*sheet` in \[data\]": "under Sheet",
-    r"in \[data\]": "under More options for reading",
-}
 NO_DATA = "Give a data file, or open an example, under Data."
 UNCHOSEN = {
     "measure": "Choose the measure of effect, under Model.",
@@ -70,16 +63,25 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Review:
-    """`analysis` is set once the options are complete and valid; it can run if there are no `problems`.
+class Draft:
+    """The model built for one reading and set of options, kept while the title or the report's text changes.
 
     `priors` lists those that the model uses, each with the covariates that it applies to.
     """
 
-    reading: Reading = field(default_factory=Reading)
-    analysis: Analysis | None = None
+    key: object = None
     settings: Settings | None = None
     priors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """`analysis` is set once the options are complete and valid; it can run if there are no `problems`."""
+
+    reading: Reading = field(default_factory=Reading)
+    draft: Draft = field(default_factory=Draft)
+    analysis: Analysis | None = None
     problems: tuple[str, ...] = (NO_DATA,)
 
 
@@ -89,7 +91,7 @@ def file_versions(data: Mapping[str, Any]) -> tuple[object, ...]:
     return tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths))
 
 
-def review(title: str, tables: Tables, earlier: Reading) -> Review:
+def review(title: str, tables: Tables, earlier: Review) -> Review:
     """Take the options as far as they go. Nothing that is wrong with them is raised."""
     if not any(kind in tables["data"] for kind in KINDS):
         return Review()
@@ -98,19 +100,19 @@ def review(title: str, tables: Tables, earlier: Reading) -> Review:
     stand_ins: Any = {"measure": "OR", "better": "lower"}
     groups, problems = _groups({**tables, "model": stand_ins | dict(tables["model"])})
     if "data" not in groups:
-        return Review(replace(earlier, key=None), problems=(*problems, *unchosen))
+        return Review(replace(earlier.reading, key=None), problems=(*problems, *unchosen))
     spec = Specification(
         **{"model": stand_ins} | {name: groups[name] for name in Specification.model_fields if name in groups}
     )
     key = (groups["data"], tables["model"].get("measure"), spec.columns, file_versions(tables["data"]))
-    reading = earlier if key == earlier.key else _read(key, groups["data"], key[1], spec.columns)
-    found = Review(reading, None if problems or unchosen else Analysis(title=title, **groups))
+    reading = earlier.reading if key == earlier.reading.key else _read(key, groups["data"], key[1], spec.columns)
+    analysis, draft = None if problems or unchosen else Analysis(title=title, **groups), Draft()
     if reading.network is not None and "measure" in tables["model"]:
-        try:
-            found = _with_priors(found, reading.network, spec, groups)
-        except InputError as error:
-            problems += error.problems
-    return replace(found, problems=(*reading.problems, *problems, *(unchosen if reading.measures else ())))
+        options = (spec, groups.get("target", Target()), groups.get("survival", Survival()))
+        is_same = reading is earlier.reading and options == earlier.draft.key
+        draft = earlier.draft if is_same else _draft(reading.network, *options)
+    problems = [*reading.problems, *problems, *draft.problems, *(unchosen if reading.measures else ())]
+    return Review(reading, draft, analysis, tuple(problems))
 
 
 def _groups(tables: Tables) -> tuple[dict[str, Any], list[str]]:
@@ -130,19 +132,20 @@ def _read(key: object, data: Data, measure: Measure | None, covariates: tuple[st
         tried: Any = measure if measure in MEASURES else next(iter(reading.measures), "OR")
         return replace(reading, network=read_network(data, tried, covariates))
     except InputError as error:
-        return replace(reading, problems=tuple(map(_for_the_page, error.problems)))
+        return replace(reading, problems=tuple(map(for_the_page, error.problems)))
 
 
-def _for_the_page(problem: str) -> str:
-    """A remedy that names the analysis file's table points to the control instead."""
-    for pattern, place in _PLACES.items():
-        problem = re.sub(pattern, place, problem)
-    return problem
+def _draft(network: Network, spec: Specification, target: Target, survival: Survival) -> Draft:
+    key = (spec, target, survival)
+    try:
+        network, settings = prepare(network, spec)
+        check_options(target, survival, network, spec, settings)
+        return Draft(key, settings, _priors_used(network, spec, settings))
+    except InputError as error:
+        return Draft(key, problems=tuple(error.problems))
 
 
-def _with_priors(found: Review, network: Network, spec: Specification, groups: Mapping[str, Any]) -> Review:
-    network, settings = prepare(network, spec)
-    check_options(groups.get("target", Target()), groups.get("survival", Survival()), network, spec, settings)
+def _priors_used(network: Network, spec: Specification, settings: Settings) -> dict[str, tuple[str, ...]]:
     model = build_model(network, spec, settings)
     used: dict[str, dict[str, None]] = {"effect": {}}
     for option, covariate in model.parameters.priors.values():
@@ -153,4 +156,4 @@ def _with_priors(found: Review, network: Network, spec: Specification, groups: M
         used["intercept"] = {}
     if baseline and len(baseline.observed) > 1:
         used["baseline_sd"] = {}
-    return replace(found, settings=settings, priors={name: tuple(names) for name, names in used.items()})
+    return {name: tuple(names) for name, names in used.items()}

@@ -17,6 +17,7 @@ from crossnma_nb.widgets import files, markup
 from crossnma_nb.widgets.controls import OptionControl
 from crossnma_nb.widgets.dependents import COLUMNS_OPTION, SHEET_OPTION
 from crossnma_nb.widgets.panel import Fold, Panel, column, discard, html, offer, row, show, styled, write
+from crossnma_nb.widgets.remedies import asks_for_columns, is_contested
 
 TITLES = {"aggregate": "Study results", "participants": "Participant data"}
 HELP = {
@@ -99,9 +100,9 @@ class Source(w.Box):
             old, self.roles = self.roles, {name: self._role_menu(name) for name in names}
             self.grid.children = list(self.roles.values())
             discard(old.values())
-        problems = " ".join(self.state.review.reading.problems)
+        problems = self.state.review.reading.problems
         # A role that two columns could have is left open, so that either can be chosen.
-        role_of = {name: role for role, name in found.roles.items() if f"each be `{role}`" not in problems}
+        role_of = {name: role for role, name in found.roles.items() if not is_contested(role, problems)}
         roles = dict.fromkeys([*possible_roles(found), *found.roles])
         for name, menu in self.roles.items():
             offer(menu, [("no role", ""), *((role, role) for role in roles)], role_of.get(name, ""))
@@ -109,7 +110,7 @@ class Source(w.Box):
         # Until the columns are known to describe arms, the rows might be people's.
         table = Table("head", "The first rows", found.head.rename_axis("Row"))
         write(self.head, markup.blocks([table], downloads=False) if found.measures and len(found.head) else "")
-        if found.columns and (not found.measures or "under Columns" in problems):
+        if found.columns and (not found.measures or asks_for_columns(problems)):
             self.mapping.toggle.value = True
 
     def _role_menu(self, name: str) -> w.Dropdown:

@@ -176,7 +176,7 @@ class WorkbenchState(Jobs):
             for table, values in tables.items()
         }
         try:
-            found = review(self.title, self.tables, self.review.reading)
+            found = review(self.title, self.tables, self.review)
         except Exception:
             self.review = Review(problems=("These data and options could not be checked.",))
             self._mark()

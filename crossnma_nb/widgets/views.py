@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from crossnma_nb import plots
 from crossnma_nb.fit import Fit
 from crossnma_nb.formatting import count, number, percent
 from crossnma_nb.model.options import BASELINE_RISK, Baseline
@@ -17,6 +18,7 @@ from crossnma_nb.results.estimate import Scale
 MEDIAN = "Median (95% interval)"
 TREATMENT = Column("treatment", "Treatment")
 TRACES_AT_ONCE = 4
+MOST_IN_NUMBERS = 25  # treatments in a league; a hundred would fill sixty pages
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,17 @@ def effects(fit: Fit, choice: Choice) -> Iterator[Block]:
 
 
 def league(fit: Fit, choice: Choice) -> Iterator[Block]:
-    keywords = choice.of("scale", "baseline")
     name, where = _on_scale(fit, choice)
+    table, axis = fit.comparisons(**choice.of("scale", "baseline")), fit.plot.axis(choice.scale, choice.baseline)
     caption = f"{name}s of the row's treatment against the column's{where}; best ranked first."
-    yield Figure("league", caption, fit.plot.league(**keywords, pages=True), "A league table, coloured by effect")
-    table = fit.comparisons(**keywords).assign(measure=name + where)
-    yield Table("league", "Every comparison, as numbers.", table, supplement=True)
+    draw: Callable[..., Any] = plots.league_pages
+    if len(fit.treatments) > MOST_IN_NUMBERS:
+        draw = plots.league
+        caption += " For the numbers, download the table below, or choose a comparator under Effects."
+    order, better = list(fit.ranks(**choice.of()).index), fit.spec.model.better
+    drawing = draw(table, order=order, better=better, label=name + where, log=axis["log"], null=axis["null"])
+    yield Figure("league", caption, fit.plot.marked(drawing), "A league table, coloured by effect")
+    yield Table("league", "Every comparison, as numbers.", table.assign(measure=name + where), supplement=True)
 
 
 def ranks(fit: Fit, choice: Choice) -> Iterator[Block]:

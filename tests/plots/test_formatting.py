@@ -45,6 +45,21 @@ def test_an_interval_shows_its_width_and_which_side_of_zero_it_ends(values, writ
     assert formatting.interval(*values) == written
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        {(0.05, 0.03, 0.09): "0.050 (0.030 to 0.090)", (4.2, 1.5, 12.34): "4.200 (1.500 to 12.340)"},
+        {(0.5, 0.3, 0.9): "0.50 (0.30 to 0.90)", (8, 1.004, 64): "8.00 (1.00 to 64.00)", (1, nan, nan): "1.00"},
+        {(5.23, 2.1, 12.3): "5.2 (2.1 to 12.3)", (31, 15.21, 52.1): "31.0 (15.2 to 52.1)", (nan, nan, nan): "–"},
+        {(0.25, 0.1, 0.4): "0.250 (0.100 to 0.400)", (0.002, 0.001, 0.003): "0.0020 (0.0010 to 0.0030)"},
+        {(0.2, 0.8): "0.20 to 0.80", (0.001, 12345.6): "0.001 to 12,346"},
+        {},
+    ],
+)
+def test_a_column_of_intervals_shares_its_decimals_and_loses_no_width(column):
+    assert formatting.intervals(column) == list(column.values())
+
+
 def test_rounding_never_claims_certainty():
     assert [formatting.percent(p) for p in (0, 0.002, 0.5, 0.998, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
     assert [formatting.p_value(p) for p in (0, 0.0496, 0.31)] == ["<0.001", "0.050", "0.31"]

@@ -54,8 +54,9 @@ def test_labels_are_whole_apart_and_large_enough(treatments):
 
 
 @pytest.mark.validation
-def test_two_hundred_treatments_still_fit_the_page():
-    for name, draw in gallery(names(200)).items():
+def test_a_hundred_treatments_outgrow_the_page_rather_than_become_unreadable():
+    for name, draw in gallery(names(100)).items():
         drawn = pages(draw())
-        assert all(map(fits_a_page, drawn)), name
+        assert all(map(fits_a_page, drawn)) or not name.endswith("_pages"), name
+        assert min(label.get_fontsize() for page in drawn for label in page.axes[0].texts) >= 4.8, name
         assert plots.to_svg(drawn[0]).startswith(b"<svg"), name

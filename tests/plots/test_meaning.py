@@ -1,5 +1,6 @@
 """What is drawn agrees with the table."""
 
+import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import RendererAgg
 from scipy import stats
 
 from crossnma_nb import formatting, plots
@@ -177,3 +179,10 @@ def test_a_notebook_shows_a_figure_without_pyplot():
 def test_an_empty_table_is_refused():
     with pytest.raises(InputError, match="nothing to plot"):
         plots.forest(rows([], [], []), **ODDS)
+
+
+def test_a_figure_keeps_no_pixels_once_it_is_written():
+    figure = plots.forest(rows([0.3, 1], [0.5, 2], [0.9, 4]), **ODDS)
+    plots.to_png(figure, 123)
+    gc.collect()
+    assert not [found for found in gc.get_objects() if type(found) is RendererAgg and found.dpi == 123]

@@ -194,13 +194,28 @@ def test_a_long_table_is_cut_in_print_and_whole_in_the_workbook():
     assert "row 8\n" in book and "row 8!" in book
 
 
+@pytest.mark.parametrize(("rows", "shown"), [(600, 300), (601, 30)])
+def test_a_table_that_would_be_mostly_cut_takes_one_page(rows, shown):
+    (block,) = outline(Document("T", [Table("long", "Long", pd.DataFrame({"n": range(rows)}))]))["blocks"]
+    assert len(block["rows"]) == shown
+    assert block["footnote"][0]["text"].startswith(f"The first {shown} of {rows} rows")
+
+
+def test_a_sheet_says_if_it_cannot_hold_a_table(monkeypatch):
+    monkeypatch.setattr("crossnma_nb.report.workbook._MOST_ROWS", 3)
+    table = Table("long", "Long", pd.DataFrame({"n": range(9)}))
+    assert "only the first 3 of 9 rows" in text_of(render(Document("T", [table]), "xlsx"), "xlsx")
+
+
 @slow
 @pytest.mark.filterwarnings("ignore::crossnma_nb.errors.ConvergenceWarning")
 def test_a_large_network_says_what_it_shortens():
     from benchmarks.networks import simulate_trials
 
     fitted = analysis(simulate_trials(200, 70).aggregate, sampling={"max_draws": 100}).fit(**QUIET)
-    document = report(fitted)
+    document = report(fitted, checks=["model_fit"])
     page = text_of(render(document, "html"), "html")
+    assert "only the 20 that change or move most are drawn" in page
+    assert len(part(document, "figure-check-model_fit").pages) == 1
     assert "Of the 70 treatments, only the reference and the 19 most studied are drawn" in page
     assert len(part(document, "pairs-natural").frame) == 70 * 69

@@ -8,8 +8,9 @@ import pytest
 from scipy.special import logit
 
 import crossnma_nb as cn
+from crossnma_nb.checks.check import Check
 from crossnma_nb.widgets import markup
-from tests.widgets.support import ARMS, downloaded, page, run, table, text
+from tests.widgets.support import ARMS, downloaded, page, run, table, text, visible
 
 
 def assert_same(shown, expected):
@@ -112,6 +113,27 @@ def test_checks_run_once_for_each_set_of_their_options(ready):
     ready.state.set("checks", important_difference=1.25)
     assert (ready.state.stale, ready.fit.checks) == (False, {})
     assert "has not been run" in text(checks)
+
+
+def test_a_check_that_lacked_its_data_can_be_run_again(ready):
+    panel = run(ready)
+    lacking = Check(name="outliers", title="Outliers", sentence="No file.", assessable=False, lacks_data=True)
+    ready.fit.checks["outliers"] = lacking
+    panel.tabs.value = "checks"
+    checks = panel.panels["checks"]
+    checks.which.value = "outliers"
+    assert not checks.one.disabled and checks.png not in visible(checks)
+    checks.one.click()
+    ready.state.wait()
+    assert checks.one.disabled and page(checks).img
+
+
+def test_a_large_league_is_one_figure_and_a_whole_table(showing, monkeypatch):
+    monkeypatch.setattr("crossnma_nb.widgets.views.MOST_IN_NUMBERS", 3)
+    panel = showing("cattle").go_to("results")
+    panel.tabs.value = "league"
+    assert "download the table below" in text(panel)
+    assert len(page(panel).select("img")) == 1 and len(table(panel, "league")) == 5 * 4
 
 
 def test_exports(ready, tmp_path):

@@ -137,3 +137,16 @@ def test_a_dataframe_of_people_is_not_written_unasked(empty, tmp_path):
     with pytest.raises(cn.InputError, match="is a DataFrame"):
         save_analysis(empty.state)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_model_is_built_again_only_when_it_changes(ready):
+    state, draft = ready.state, ready.state.review.draft
+    state.set_title("Later")
+    state.set("report", question="Why?")
+    assert state.review.draft is draft and "heterogeneity" not in draft.priors
+    state.set("model", effects="random")
+    assert "heterogeneity" in state.review.draft.priors
+    state.set("model", reference="Nothing")
+    problems = state.problems
+    state.set_title("Later still")
+    assert problems and state.problems == problems

@@ -51,7 +51,7 @@ def _convergence(outcome: Outcome, table: pd.DataFrame) -> Iterator[Block]:
         Column("ess", "ESS", count),
     ]
     note = f"Effects are {fit.measure.link_name}s against {fit.reference}. The Monte Carlo error is that of the mean."
-    yield Table("sampling", "Convergence of each reported parameter.", table, columns, note, most_rows=100)
+    yield Table("sampling", "Convergence of each reported parameter.", table, columns, note)
     names = list(table.index if len(table) <= _MOST_TRACES else table["ess"].nsmallest(_MOST_TRACES).index)
     caption = sentences(
         "Each chain's trace and density.",

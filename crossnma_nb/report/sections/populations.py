@@ -1,8 +1,9 @@
 """Results in whole populations, and the methods of integration."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from crossnma_nb.data.findings import counted
 from crossnma_nb.formatting import percent
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _ROWS = (Column("population", "Population"), Column("treatment", "Treatment"))
 _MOST_NAMED = 4
-_MOST_DRAWN = 70  # rows of the figure, where there is a target to draw alone
+_MOST_DRAWN = 70  # rows of the figure where there is a target to draw alone; otherwise twice as many
 
 
 def integration_methods(fit: "Fit") -> Iterator[Run]:
@@ -100,6 +101,18 @@ def _table(fit: "Fit", found: Populations) -> Table:
     return Table("population-effects", caption, frame.reset_index(), columns)
 
 
+def _drawn(fit: "Fit", found: Populations) -> tuple[Any, str]:
+    """The populations of the figure, as `Fit.populations` takes them, and in words."""
+    rows = len(found.members) * len(fit.treatments)
+    if TARGET in found.members and rows > _MOST_DRAWN:
+        return fit.analysis.target, "the target population"
+    if rows > 2 * _MOST_DRAWN:
+        sizes = fit.network.arms.groupby("study")["n"].sum()
+        largest = list(sizes.nlargest(max(1, 2 * _MOST_DRAWN // len(fit.treatments))).index)
+        return largest, f"the {counted(len(largest), 'largest population')}"
+    return None, "each population"
+
+
 def population_results(fit: "Fit") -> Iterator[Block]:
     """For the report and the workbench."""
     found = fit.populations()
@@ -117,12 +130,11 @@ def population_results(fit: "Fit") -> Iterator[Block]:
     means = found.covariates()
     columns = [_ROWS[0], *map(Column, means.columns[:-1]), Column(means.columns[-1], "Baseline from")]
     yield Table("population-covariates", "Each population's mean covariates.", means, columns)
-    only_target = TARGET in found.members and len(found.members) * len(fit.treatments) > _MOST_DRAWN
-    where = "the target population" if only_target else "each population"
+    drawn, where = _drawn(fit, found)
     yield Figure(
         "population-forest",
         f"{capital(fit.measure.name)}s against {fit.reference} in {where}.",
-        fit.plot.populations(fit.analysis.target if only_target else None, pages=True),
+        fit.plot.populations(drawn, pages=True),
         f"A forest plot of each treatment's effect in {where}.",
     )
     yield _table(fit, found)
