@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from crossnma_nb.checks.approximation import Arms, median_tau
+from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.check import Check, NotAssessable
-from crossnma_nb.checks.refits import Refit, RefitResults, Refits, most_refits, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
 from crossnma_nb.checks.tables import (
     LIMITS,
     SIGNIFICANCE,

@@ -21,10 +21,6 @@ from crossnma_nb.results.summaries import summarise
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
-# By default a check's refits add up to this many studies; 300 participants' rows cost about as much as one.
-STUDIES_REFITTED = 10_000
-ROWS_PER_STUDY = 300
-FEWEST_REFITS = 5
 MOST_PAIRED = 20  # past this many treatments, only the effects against the reference are followed
 
 
@@ -97,14 +93,6 @@ def refit_spec(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]
     )
     changes = {name: getattr(spec, name).replace(**options) for name, options in tables.items()}
     return spec.replace(sampling=shorter, baseline=Baseline(model=False), bias=bias or spec.bias, **changes)
-
-
-def most_refits(fit: "Fit") -> int:
-    """How many refits one check may ask for."""
-    studies, arms = fit.network.studies, fit.network.arms
-    rows = arms["n"][arms["study"].map(studies["format"]) == "participants"].sum()
-    affordable = int(STUDIES_REFITTED / (len(studies) + rows / ROWS_PER_STUDY))
-    return fit.analysis.checks.most_refits or max(FEWEST_REFITS, affordable)
 
 
 def result_of(

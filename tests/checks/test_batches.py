@@ -12,6 +12,7 @@ import pytest
 
 import crossnma_nb as cn
 from crossnma_nb.checks import refitting
+from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.registry import CHECKS
 from tests.checks.networks import checked, fitted, trials
 
@@ -90,6 +91,13 @@ def test_an_unexpected_error_in_one_check_loses_no_other_and_is_tried_again(monk
     assert "not assessable, because of an unexpected error (ZeroDivisionError" in found["outliers"].sentence
     assert found["contributions"].assessable
     assert checked(fit, "outliers").assessable
+
+
+def test_a_model_that_is_slow_to_sample_gets_fewer_refits_and_says_so():
+    fit = fitted(trials())
+    assert most_refits(fit) >= 15
+    slow = replace(fit, sampling=replace(fit.sampling, draws=200_000, exact_studies=("S1", "S2")))
+    assert "covers 5 of 15" in checked(slow, "leave_one_out").notes[0]
 
 
 def assert_same_on(executor):
