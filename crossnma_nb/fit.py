@@ -105,12 +105,12 @@ class Fit(Estimate):
         if not (self.network.studies["format"] == "participants").any():
             return self.network
         try:
-            network = self.analysis.network()
+            network, _ = self.analysis.prepare()
         except InputError as error:
             raise InputError(
                 f"A saved fit holds no participant rows, so a refit needs its data files. {error}"
             ) from None
-        if [source.sha256 for source in network.sources] != [source.sha256 for source in self.network.sources]:
+        if network.checksums != self.network.checksums:
             raise InputError("The data files have changed since this fit was made. Fit the analysis again.")
         return network
 

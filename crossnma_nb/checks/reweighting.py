@@ -17,6 +17,7 @@ from crossnma_nb.checks.study_likelihood import StudyLikelihood, has_separate_st
 from crossnma_nb.checks.tables import study_graph
 from crossnma_nb.engine.correction import efficiency, normalised, resample
 from crossnma_nb.engine.diagnostics import pareto_k
+from crossnma_nb.model.distributions import Uniform
 from crossnma_nb.model.families import Array
 from crossnma_nb.results.estimate import Estimate
 
@@ -38,8 +39,7 @@ class Weighted(NamedTuple):
 
 def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
     """The refit's result, or None where it must be sampled."""
-    spare = len(fit.network.arms) - len(fit.network.studies) - (len(fit.treatments) - 1)
-    if spare < FEWEST_SPARE or not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
+    if not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
         return None
     least = max(LEAST_EFFICIENCY, refit.spec.sampling.min_ess / fit.sampling.min_ess)
     weighted = None
@@ -61,17 +61,24 @@ def _weights(fit: "Fit", refit: Refit) -> Iterator[Weighted]:
     if not (refit.left_out or refit.variant):
         if refit.spec == refit_spec(fit, priors={"heterogeneity": refit.spec.priors.heterogeneity}):
             yield from _under_prior(fit, refit)
-    elif refit.spec == same and has_separate_studies(fit):
+    elif refit.spec == same and _is_large(fit) and has_separate_studies(fit):
         if len(refit.left_out) == 1 and not refit.variant:
             yield from _without_study(fit, *refit.left_out)
         elif refit.variant and len(refit.variant.columns) == 1 and not refit.left_out:
             yield from _with_column(fit, *next(iter(refit.variant.columns.items())))
 
 
+def _is_large(fit: Estimate) -> bool:
+    return len(fit.network.arms) - len(fit.network.studies) - (len(fit.treatments) - 1) >= FEWEST_SPARE
+
+
 def _under_prior(fit: Estimate, refit: Refit) -> Iterator[Weighted]:
     if "tau" not in fit.parameter_draws or "non-randomised" in fit.stages:  # whose own fit may use the prior too
         return
-    old, new = (fit.settings.prior(spec.priors, "heterogeneity").scipy for spec in (fit.spec, refit.spec))
+    own, other = (fit.settings.prior(spec.priors, "heterogeneity") for spec in (fit.spec, refit.spec))
+    if not (isinstance(own, Uniform) or _is_large(fit)):  # from a flat prior, the weights are bounded
+        return
+    old, new = own.scipy, other.scipy
     tau, (lowest, highest) = fit.parameter_draws["tau"], old.ppf([0, 1])
     # No weight can make draws where the main prior allowed none.
     if lowest == 0 and tau.max() < CLEAR_OF_BOUND * highest:

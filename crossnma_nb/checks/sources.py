@@ -22,6 +22,6 @@ def refit_network(fit: "Fit", all_designs: bool) -> Network:
         network = read_network(fit.analysis.data, fit.network.measure, fit.spec.columns)
     except InputError as error:
         raise DataUnavailable(f"the data cannot be read again. {' '.join(error.problems)}") from None
-    if [source.sha256 for source in network.sources] != [source.sha256 for source in fit.network.sources]:
+    if network.checksums != fit.network.checksums:
         raise DataUnavailable("the data have changed since this fit was made. Fit the analysis again.")
     return network

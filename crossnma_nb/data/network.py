@@ -95,6 +95,11 @@ class Network:
     def treatments(self) -> tuple[str, ...]:
         return tuple(self.graph)
 
+    @property
+    def checksums(self) -> tuple[str, ...]:
+        """Of its sources: equal for networks that were read from the same data."""
+        return tuple(source.sha256 for source in self.sources)
+
     def components(self) -> list[list[str]]:
         """The groups of treatments that studies connect, largest first."""
         groups = (sorted(group, key=natural_order) for group in nx.connected_components(self.graph))

@@ -117,7 +117,7 @@ def _same_network(analysis: Analysis, fitted: Network) -> Network:
         "table and fit that, or hand the files on as they are, with whole_files=True (--whole-files)."
     )
     try:
-        network = analysis.network()
+        network, _ = analysis.prepare()
     except InputError:
         raise InputError(remedy) from None
     tables = ("studies", "arms", "covariate_means", "covariate_sds", "participants", "participant_covariates")
