@@ -8,8 +8,9 @@ from scipy.special import ndtr, ndtri
 
 from crossnma_nb.checks import node_split
 from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.geometry import Pair
 from crossnma_nb.checks.refits import Refit, RefitResult, RefitResults, Refits, depends_on_reference, refit_spec
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, Pair, as_measure, prefixed
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, prefixed
 from crossnma_nb.data.findings import counted
 from crossnma_nb.results.estimate import Estimate
 

@@ -15,8 +15,9 @@ from scipy.linalg import hankel
 
 from crossnma_nb.checks.approximation import Arms, Solution, median_tau
 from crossnma_nb.checks.check import Check
+from crossnma_nb.checks.geometry import direct_pairs
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import comparison_names, direct_pairs
+from crossnma_nb.checks.tables import comparison_names
 from crossnma_nb.formatting import percent
 from crossnma_nb.model.families import Array
 

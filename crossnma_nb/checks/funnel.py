@@ -8,8 +8,9 @@ from scipy.special import stdtr
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.geometry import baseline_arms
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import SIGNIFICANCE, baseline_arms, comparison_names, p_clause
+from crossnma_nb.checks.tables import SIGNIFICANCE, comparison_names, p_clause
 from crossnma_nb.model.families import CLOGLOG, NORMAL, POISSON
 from crossnma_nb.model.settings import default_reference
 

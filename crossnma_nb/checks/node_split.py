@@ -12,17 +12,9 @@ from scipy.special import ndtr
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.geometry import Pair, direct_pairs
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import (
-    LIMITS,
-    SIGNIFICANCE,
-    Pair,
-    as_measure,
-    comparison_names,
-    direct_pairs,
-    p_clause,
-    prefixed,
-)
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, comparison_names, p_clause, prefixed
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.model.build import Variant
 from crossnma_nb.model.families import Array

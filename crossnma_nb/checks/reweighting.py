@@ -12,9 +12,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.checks.geometry import study_graph
 from crossnma_nb.checks.refits import Refit, RefitResult, refit_spec
 from crossnma_nb.checks.study_likelihood import StudyLikelihood, has_separate_studies
-from crossnma_nb.checks.tables import study_graph
 from crossnma_nb.engine.correction import efficiency, normalised, resample
 from crossnma_nb.engine.diagnostics import pareto_k
 from crossnma_nb.model.distributions import Uniform

@@ -10,9 +10,10 @@ import pandas as pd
 from crossnma_nb.checks.approximation import Arms
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import DesignTest, design_by_treatment
+from crossnma_nb.checks.geometry import Pair, baseline_arms
 from crossnma_nb.checks.model_fit import CLEAR_DIC, dic_table
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, Pair, as_measure, baseline_arms
+from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure
 from crossnma_nb.data.findings import listed
 from crossnma_nb.formatting import number
 from crossnma_nb.model.build import Variant

@@ -20,8 +20,8 @@ from crossnma_nb.errors import Cancelled, CrossnmaError, InputError, needs_extra
 from crossnma_nb.fit import Fit
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.data_files import DataFile, stage_data
+from crossnma_nb.handoff.integrity import MOST_BYTES
 from crossnma_nb.handoff.plain_jags import DATA, jags_files
-from crossnma_nb.handoff.verification import MOST_BYTES
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, controlled
 from crossnma_nb.results.estimation import export_model

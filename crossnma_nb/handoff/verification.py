@@ -3,14 +3,12 @@
 None of its code or templates is run. Only its data tables are unpacked, under names that are chosen here.
 """
 
-import hashlib
 import json
 import tomllib
 import warnings
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from html import escape
@@ -20,18 +18,16 @@ from threading import Event
 from typing import Any, Literal
 
 from crossnma_nb.analysis import Analysis
-from crossnma_nb.data import SIZE_LIMITS
 from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.errors import ConvergenceWarning, InputError, SamplingError
 from crossnma_nb.formatting import plain
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.agreement import ERRORS, disagreements
+from crossnma_nb.handoff.integrity import MOST_BYTES, changes, member_bytes, member_text
 from crossnma_nb.model.options import Sampling
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher
 
-MOST_BYTES = SIZE_LIMITS["unpacked bytes"]
-MOST_TEXT = 2**25  # bytes of a manifest, analysis file or results
 MOST_SAMPLING = {"chains": 4, "min_ess": 4_000, "max_draws": 50_000}
 _REPEATED_CHECKS = {"node_splits": "node_split", "unrelated_means": "unrelated_means"}  # by their keys in results.json
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
@@ -111,7 +107,7 @@ def verify(
     sha256, given = _digest_of(path, MOST_BYTES), Path(participants) if participants else None
     try:
         with zipfile.ZipFile(path) as archive:
-            problems = list(_changes(archive, path))
+            problems = list(changes(archive, path))
     except InputError:
         raise
     except (*_DAMAGE, *_MALFORMED):
@@ -136,60 +132,12 @@ def _digest_of(path: Path, most_bytes: float = float("inf")) -> str:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from None
 
 
-def _text(archive: zipfile.ZipFile, name: str) -> str:
-    if archive.getinfo(name).file_size > MOST_TEXT:
-        raise InputError(f"{name} in the archive has more than {MOST_TEXT:,} bytes, which is the limit.")
-    return _content(archive, name).decode()
-
-
-def _content(archive: zipfile.ZipFile, name: str) -> bytes:
-    with archive.open(name) as file:  # a bare read() would inflate past a size that was stated falsely
-        return file.read(archive.getinfo(name).file_size)
-
-
-def _changes(archive: zipfile.ZipFile, path: Path) -> Iterator[str]:
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    if len(members) > sealing.MOST_FILES or sum(m.file_size for m in members) > MOST_BYTES:
-        raise InputError(f"{path} is past the limit of {sealing.MOST_FILES:,} files or {MOST_BYTES:,} unpacked bytes.")
-    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise zipfile.BadZipFile  # other methods are inflated with no bound
-    uses = Counter(member.filename for member in archive.infolist())
-    if unsafe := [name for name, count in uses.items() if count > 1 or not _stays_inside(name)]:
-        yield f"These names are repeated, or lead outside the archive. Do not unpack it: {listed(unsafe)}."
-        return
-    manifest = json.loads(_text(archive, sealing.MANIFEST))
-    found = {}
-    for member in members:
-        with archive.open(member) as file:
-            found[member.filename] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    listing = found.pop(sealing.CHECKSUMS)
-    stated = manifest["files"] | {sealing.MANIFEST: found[sealing.MANIFEST]}
-    kinds = {
-        "Changed": [name for name in stated if name in found and found[name] != stated[name]],
-        "Missing": [name for name in stated if name not in found],
-        "Added": [name for name in found if name not in stated],
-    }
-    yield from (f"{kind}: {listed(names)}." for kind, names in kinds.items() if names)
-    if any(kinds.values()):
-        return
-    if listing != sealing.digest(sealing.checksum_list(found)):
-        yield f"Changed: {sealing.MANIFEST} or {sealing.CHECKSUMS}."
-    elif sealing.seal_is_broken(path, archive.comment):
-        yield "The zip file itself has changed since it was written."
-    elif manifest["format"] > sealing.FORMAT:
-        raise InputError(f"{path} is from a later version. Upgrade crossnma_nb to verify it.")
-
-
-def _stays_inside(name: str) -> bool:
-    return not (name.startswith("/") or "\\" in name or ":" in name or ".." in name.split("/"))
-
-
 def _reproduce(archive: zipfile.ZipFile, folder: Path, given: Path | None, control: Mapping[str, Any]) -> list[Finding]:
     """The last finding is the refit's."""
     given_digest = _digest_of(given) if given else None
     try:
-        manifest, stated = (json.loads(_text(archive, name)) for name in (sealing.MANIFEST, sealing.RESULTS))
-        tables = tomllib.loads(_text(archive, sealing.ANALYSIS))
+        manifest, stated = (json.loads(member_text(archive, name)) for name in (sealing.MANIFEST, sealing.RESULTS))
+        tables = tomllib.loads(member_text(archive, sealing.ANALYSIS))
         tables["data"] |= _unpacked_data(archive, tables["data"], folder)
         if "participants" in tables["data"] and tables["data"]["participants"] is None:
             [entry] = [entry for entry in manifest["data"] if entry["kind"] == "participants"]
@@ -225,7 +173,7 @@ def _unpacked_data(archive: zipfile.ZipFile, data: Mapping[str, Any], folder: Pa
         if data[kind] != name:
             raise InputError(f"data.{kind} must name a file of the archive, such as data/{kind}.csv.")
         is_withheld = kind == "participants" and name not in archive.namelist()
-        paths[kind] = None if is_withheld else write_atomically(folder / name, _content(archive, name))
+        paths[kind] = None if is_withheld else write_atomically(folder / name, member_bytes(archive, name))
     return paths
 
 

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import crossnma_nb as cn
-from crossnma_nb.handoff import sealing, verification
+from crossnma_nb.handoff import integrity, sealing, verification
 from crossnma_nb.handoff.agreement import disagreements
 from tests.report.reading import QUIET, analysis
 
@@ -134,7 +134,7 @@ def test_malformed_files_fail_without_a_traceback(files, forged, name, content):
 
 
 def test_an_archive_past_the_limit_is_refused_unread(files, rezipped, monkeypatch):
-    monkeypatch.setattr(verification, "MOST_BYTES", 5_000_000)
+    monkeypatch.setattr(integrity, "MOST_BYTES", 5_000_000)
     with pytest.raises(cn.InputError, match="past the limit"):
         rezipped(files | {"zeros": bytes(6_000_000)})
 
