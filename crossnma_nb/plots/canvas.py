@@ -9,7 +9,7 @@ from math import ceil, cos, radians, sin
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
@@ -91,8 +91,11 @@ class Canvas:
             self._marks.append(PathPatch(Path(points, codes), joinstyle="round", snap=False, **style))
 
     def tiles(self, boxes: ArrayLike, colours: Any) -> None:
-        """Fill boxes that each have their own colour."""
-        self._marks.append(PolyCollection(list(np.asarray(boxes).round(2)), facecolors=colours, linewidths=0))
+        """Fill boxes that each have their own colour, with one artist for each colour."""
+        shades, which = np.unique(colours, axis=0, return_inverse=True)
+        corners = np.asarray(boxes)
+        for position, shade in enumerate(shades):
+            self.fill(corners[which.ravel() == position], to_hex(shade), shade[3])
 
     def dots(
         self, x: ArrayLike, y: ArrayLike, colour: str, size: ArrayLike = 4.5, shape: str = "o", alpha: float = 1

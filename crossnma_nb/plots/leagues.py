@@ -19,7 +19,7 @@ from crossnma_nb.plots.theme import LEADING, MAX_HEIGHT, SMALL, TEXT, WIDTH
 
 Better = Literal["lower", "higher"]
 ROW_BETTER, COLUMN_BETTER = "#74b3dc", "#f0a860"
-_SHADES = LinearSegmentedColormap.from_list("league", [COLUMN_BETTER, "#fafafa", ROW_BETTER], N=255)
+_SHADES = LinearSegmentedColormap.from_list("league", [COLUMN_BETTER, "#fafafa", ROW_BETTER], N=63)
 _SMALLEST = 6.0  # the smallest type in a cell
 _NAME_ROOM = 100
 _NOTES = 62  # the most height that the reading direction and the legend take

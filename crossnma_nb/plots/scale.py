@@ -62,7 +62,7 @@ class Scale:
     def _candidates(self) -> Iterator[list[float]]:
         if self.log and self.high / self.low > 5:
             powers = range(floor(log10(self.low)), ceil(log10(self.high)) + 1)
-            for steps in ((1, 2, 5), (1, 3)):
+            for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3))[self.high / self.low > 10 :]:
                 yield [step * 10.0**power for power in powers for step in steps]
             for stride in (1, 2, 3, 5, 10, 20, 50, 100):
                 yield [10.0**power for power in powers if power % stride == 0]

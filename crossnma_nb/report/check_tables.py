@@ -1,7 +1,6 @@
 """The tables of each check, as a report shows them. The workbook gets their frames in full."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -11,6 +10,7 @@ from crossnma_nb.checks.cinema import DOMAINS
 from crossnma_nb.checks.tables import comparison_names, interval_columns
 from crossnma_nb.formatting import count, number, p_value, percent
 from crossnma_nb.report.document import Column, Interval, Table
+from crossnma_nb.report.sections.wording import decimals
 from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ type Columns = Sequence[Column | Interval]
 
 MOST_ROWS = 105  # every pair of 15 treatments; the workbook has the rest
 MOST_LISTED = 3  # of the comparisons that contribute to an estimate
-_ONE_DECIMAL = partial(number, decimals=1)
+_ONE_DECIMAL = decimals(1)
 _COMPARISON = Column("comparison", "Comparison")
 _P = Column("p", "p", p_value)
 

@@ -16,6 +16,7 @@ from crossnma_nb.templating import environment
 from crossnma_nb.widgets.files import data_uri
 
 PIXELS_PER_INCH = 122
+MOST_LINKED_CELLS = 500_000  # about 10 MB in the page
 
 
 def part(name: str, *values: Any, **named: Any) -> str:
@@ -60,7 +61,8 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
         cell = words(cell) if is_runs else cell
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    return frame.map(literal).rename(columns=literal).to_csv(index=False).encode("utf-8-sig")
+    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(literal))
+    return safe.rename(columns=literal).to_csv(index=False).encode("utf-8-sig")
 
 
 def blocks(items: Iterable[document.Block], *, downloads: bool = True, png: bool = False) -> str:
@@ -95,6 +97,8 @@ def _links(name: str, contents: dict[str, bytes]) -> list[tuple[str, str, str]]:
 
 
 def _table(table: document.Table, downloads: bool) -> str:
+    if table.supplement and table.frame.size > MOST_LINKED_CELLS:
+        return part("caption", f"{words(table.caption)} It is too large for a link; the Excel report has it.", [])
     links = _links(table.id, {"csv": csv_bytes(flat_frame(table)[0])} if downloads else {})
     if table.supplement:
         return part("caption", words(table.caption), links) if links else ""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from crossnma_nb.checks.comparison import compare
 from crossnma_nb.errors import InputError
-from crossnma_nb.formatting import number
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Table
+from crossnma_nb.report.sections.wording import decimals
 from crossnma_nb.widgets import markup
 from crossnma_nb.widgets.panel import Panel, html, offer, row, show, styled, write
 from crossnma_nb.widgets.state import Run
@@ -45,7 +45,7 @@ def side_by_side(runs: Sequence[Run]) -> Iterator[Block]:
     columns: list[Column | Interval] = [Column("analysis", "Run"), Column("studies", "Studies")]
     columns += [Interval("Tau (95% interval)", "tau", "tau_lower", "tau_upper"), Column("best", "Ranked first")]
     fit = {"residual_deviance": "Residual deviance", "pD": "pD", "DIC": "DIC"} if found.same_data else {}
-    columns += [Column(name, header, lambda value: number(value, 1)) for name, header in fit.items()]
+    columns += [Column(name, header, decimals(1)) for name, header in fit.items()]
     yield Table("runs", "Heterogeneity and fit.", found.table, columns)
     yield Paragraph(found.sentence)
 

@@ -13,6 +13,7 @@ from crossnma_nb.model.options import BASELINE_RISK, Baseline
 from crossnma_nb.report.document import Block, Callout, Column, Figure, Interval, Paragraph, Table
 from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.survival import survival_results
+from crossnma_nb.report.sections.wording import decimals, probability
 from crossnma_nb.results.estimate import Scale
 
 MEDIAN = "Median (95% interval)"
@@ -76,7 +77,7 @@ def effects(fit: Fit, choice: Choice) -> Iterator[Block]:
     if "predicted_lower" in table:
         columns.append(Interval("95% prediction interval", None, "predicted_lower", "predicted_upper"))
     table = table.assign(versus=versus, measure=name + where)  # a downloaded table has no caption
-    yield Table("effects", caption, table, [*columns, Column("p_better", "Probability better", percent)])
+    yield Table("effects", caption, table, [*columns, Column("p_better", "Probability better", probability)])
     if fit.parameter_draws:
         caption = "The other parameters, on the link scale."
         yield Table("parameters", caption, fit.parameters(), [Column("parameter", "Parameter"), Interval(MEDIAN)])
@@ -101,9 +102,9 @@ def ranks(fit: Fit, choice: Choice) -> Iterator[Block]:
     columns: list[Column | Interval] = [
         TREATMENT,
         Column("sucra", "SUCRA", "{:.2f}".format),
-        Column("mean_rank", "Mean rank", lambda value: number(value, 1)),
-        Column("p_best", "Probability best", percent),
-        Column("p_worst", "Probability worst", percent),
+        Column("mean_rank", "Mean rank", decimals(1)),
+        Column("p_best", "Probability best", probability),
+        Column("p_worst", "Probability worst", probability),
         Column("interval", "Median rank (95% interval)"),
     ]
     table = fit.ranks(**choice.of()).assign(measure=f"Rank{where}")
@@ -138,7 +139,7 @@ def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
             fit.nnt(**choice.of("baseline", "versus")).assign(
                 versus=choice.versus or fit.reference, measure=f"NNT{_where(fit, choice, True)}"
             ),
-            [TREATMENT, *(Column(name, header, lambda value: number(value, 1)) for name, header in names.items())],
+            [TREATMENT, *(Column(name, header, decimals(1)) for name, header in names.items())],
             "A negative number is for one more person to be harmed. Where the 95% limits differ in sign, the "
             "interval passes through infinity.",
         )

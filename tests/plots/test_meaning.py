@@ -79,7 +79,8 @@ def test_a_league_cell_is_its_row_against_its_column(better):
     at = places(figure)
     assert at["0.50"][0] > at["2.00"][0]
     assert at["0.50"][1] < at["2.00"][1]
-    red, _, blue, _ = figure.axes[0].collections[0].get_facecolors()[1]
+    (tile,) = (patch for patch in figure.axes[0].patches if patch.get_path().contains_point(at["0.50"]))
+    red, _, blue, _ = tile.get_facecolor()
     assert (blue > red) == (better == "lower")
     assert f"Values {'below' if better == 'lower' else 'above'} 1 favour the row" in " ".join(texts(figure))
 

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 import crossnma_nb as cn
 from crossnma_nb.checks.check import Check
+from crossnma_nb.report.document import Table
 from crossnma_nb.widgets import markup
 from tests.widgets.support import ARMS, downloaded, page, run, table, text, visible
 
@@ -149,6 +150,11 @@ def test_exports(ready, tmp_path):
     assert cn.load_fit(tmp_path / "crossnma-results/fit.crossnma").analysis.title == "Written later"
     ready.state.set("sampling", seed=5)
     assert not page(panel).select("a[download]")
+
+
+def test_a_huge_supplement_is_not_put_in_the_page():
+    content = markup.blocks([Table("all", "Every effect.", pd.DataFrame({"n": range(600_000)}), supplement=True)])
+    assert "the Excel report has it" in content and len(content) < 1000
 
 
 def test_no_label_becomes_a_formula():

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pandas as pd
 
 from crossnma_nb.data import describe
 from crossnma_nb.data.findings import counted
-from crossnma_nb.formatting import interval, percent
+from crossnma_nb.formatting import intervals, number, percent
 from crossnma_nb.report.document import Block, Bullets, Callout, Column, Interval, Paragraph, See, Strong, Table, Text
 from crossnma_nb.report.sections.checks import missing_checks
 from crossnma_nb.report.sections.outcome import Outcome
@@ -83,13 +82,13 @@ def main_effects(outcome: Outcome) -> str:
             f"The {measure} of {name} against {reference} was {with_interval(row)}. {reading} The probability "
             f"that {name} is the better is {probability(row['p_better'])}."
         )
-    parts = []
+    parts, cells = [], dict(zip(effects.index, intervals(effects[INTERVAL].to_numpy()), strict=True))
     for verdict, rows in effects.groupby("verdict", sort=False):
         if verdict == "unbounded":
             parts.append(_unbounded(rows.index))
             continue
         if len(effects) <= _MOST_NAMED or (len(rows) <= 3 and verdict != "open"):
-            who = in_prose(f"{name} ({fit.network.measure} {_short(row)})" for name, row in rows.iterrows())
+            who = in_prose(f"{name} ({fit.network.measure} {_short(cells[name])})" for name in rows.index)
         else:
             who = f"{len(rows)} of the {len(effects)} treatments" if len(rows) < len(effects) else "all the others"
             who += f" ({in_prose(rows.index)})" if len(rows) <= _MOST_NAMED else _spread(rows, measure)
@@ -105,13 +104,13 @@ def _unbounded(names: Iterable[str]) -> str:
     return f"The data barely bound the effect of {who}, so any estimate or rank is largely the prior's."
 
 
-def _short(row: pd.Series) -> str:
-    return interval(row["median"], row["lower"], row["upper"]).replace(" (", "; ").rstrip(")")
+def _short(cell: str) -> str:
+    return cell.replace(" (", "; ").rstrip(")")
 
 
 def _spread(rows: pd.DataFrame, measure: str) -> str:
     ends = rows.sort_values("median").iloc[[0, -1]]
-    low, high = (f"{interval(row['median'], np.nan, np.nan)} for {name}" for name, row in ends.iterrows())
+    low, high = (f"{number(row['median'])} for {name}" for name, row in ends.iterrows())
     return f" ({measure}s from {low} to {high})"
 
 
@@ -205,9 +204,9 @@ def _of_the_evidence(outcome: Outcome) -> Iterator[str]:
         "non-randomised": int((studies["design"] == "nrs").sum()) * is_naive,
         "at high risk of bias": int((studies["rob"] == "high").sum()) * (not bias.adjusts),
     }
-    for kind, number in suspect.items():
-        if number:
-            share = f"Of {counted(total, 'study', 'studies')}, {counted(number, 'is', 'are')}"
+    for kind, many in suspect.items():
+        if many:
+            share = f"Of {counted(total, 'study', 'studies')}, {counted(many, 'is', 'are')}"
             yield f"{share} {kind}, with no adjustment for it."
     if bias.adjusts:
         yield "The adjustment for bias rests on the risk-of-bias model and its priors, which the data test only weakly."
