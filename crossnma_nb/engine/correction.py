@@ -6,8 +6,7 @@ from functools import cache
 import numpy as np
 
 from crossnma_nb.engine.jags import Nodes
-from crossnma_nb.engine.program import exact_stacks
-from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Rule, Stack
+from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Rule, Stack, exact_stacks
 from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import Array
 
@@ -37,7 +36,7 @@ def _standard_points(rule: Rule, shape: tuple[int, int, int], rng: np.random.Gen
 
 def _expected(stack: Stack, nodes: Nodes) -> Array:
     """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
-    theta = nodes["theta"][:-1]
+    theta = nodes["theta"]
     total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
     for term, link in stack.links.items():
         part = (link @ theta).reshape(total.shape)

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from crossnma_nb.errors import SamplingError
 
@@ -24,7 +25,8 @@ class Program:
     code: str
     data: Nodes
     monitors: tuple[str, ...]
-    tuned: tuple[str, ...]  # the nodes whose samplers are best left without adaptation
+    is_tuned: bool  # its nodes are in units that suit the slice sampler, which adaptation would only make worse
+    basis: sparse.csr_array | None = None  # from the program's theta to the design's, where it is longer
 
 
 @cache
@@ -58,8 +60,7 @@ def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws:
     with _ONE_MODEL_AT_A_TIME:
         try:
             model = compile_model(program, start, seed)
-            sliced = [node for sampler, node, *_ in model.samplers if sampler.endswith("Slicer")]
-            if all(node.startswith(program.tuned) for node in sliced):
+            if program.is_tuned:
                 model.console.adaptOff()
                 model.console.update(warm_up)
             else:
@@ -69,4 +70,6 @@ def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws:
         except load().console.JagsError as error:
             raise SamplingError(f"JAGS stopped: {str(error).strip()}") from None
         state = {name: values for name, values in model.parameters[0].items() if not name.startswith(".RNG")}
-    return {name: np.ascontiguousarray(values[..., 0]) for name, values in found.items()}, state
+    nodes = {name: np.ascontiguousarray(values[..., 0]) for name, values in found.items()}
+    nodes["theta"] = nodes["theta"][:-1] if program.basis is None else program.basis @ nodes["theta"][:-1]
+    return nodes, state

@@ -13,8 +13,9 @@ from scipy.special import entr
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.jags import Nodes, run_chain
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
-from crossnma_nb.engine.program import Units, independent_positions, write_program
+from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
+from crossnma_nb.engine.units import Units
 from crossnma_nb.model.design import BiasStructure, Design
 
 RANDOM_GUESSES = 5
@@ -27,7 +28,7 @@ def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.G
     """Values to hold nodes at for a moment: the likely biases, their mirror image, and some at random."""
     count = len(design.studies)
     if bias.log_odds and not bias.indicator:  # the shares follow from two coefficients, so those are held
-        independent = independent_positions(design)
+        independent = design.shared.independent
         for intercept, slope in ((0, 2), (0, -2), (2, 2), (-2, -2), (2, -2), (-2, 2)):
             held = np.ma.masked_all(len(independent))
             held[[independent.index(min(row)) for row in bias.log_odds]] = intercept, slope
@@ -63,12 +64,12 @@ def find_modes(
     if len(runs) == 1:
         return Units(), runs[0]
     middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
-    return Units(middle=middle[:, :-1], biased=(shares > 0.5) * 1.0), runs[0]
+    return Units(middle=middle, biased=(shares > 0.5) * 1.0), runs[0]
 
 
 def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:
     """A mode's mean log density plus its entropy, up to a constant: right to within a few units."""
-    theta, share, chance = run["theta"][:-1], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
+    theta, share, chance = run["theta"], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
     mean = sum((1 if term == "plain" else run[term][rows.study]) * (x @ theta) for term, x in rows.matrices.items())
     variance = 1 + run["variance"][rows.study] * rows.eigenvalue[:, None]
     density = -np.sum((rows.y[:, None] - mean) ** 2 / variance + np.log(variance), axis=0) / 2

@@ -18,8 +18,10 @@ from crossnma_nb.engine.costs import (
 from crossnma_nb.engine.influence import Influence
 from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.modes import find_modes
-from crossnma_nb.engine.program import Units, free_starts, spread_starts, theta_starts, write_program
+from crossnma_nb.engine.program import write_program
+from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
+from crossnma_nb.engine.units import STRIDE, Units, free_starts
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 
@@ -35,7 +37,7 @@ class Pilot:
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         self.design, self.rng = design, rng
         self.stacks, self.units = stack_studies(design), Units()
-        self.state = spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]), self.units)
+        self.state = self.units.spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
         self.nodes: Nodes = {}
 
     @property
@@ -48,15 +50,12 @@ class Pilot:
         is_linear = self.design.bias is None and not has_levels(self.design)
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
-    @property
-    def warm_up(self) -> int:
-        return 50 if self.is_simple else 400
-
     def run(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
+        warm_up = 100 if self.nodes or self.is_simple else 400
         self.nodes, self.state = jags.run_chain(
-            program, start, seed=jags_seed(self.rng), warm_up=max(self.warm_up, 100), draws=PILOT_DRAWS, thin=1
+            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=PILOT_DRAWS, thin=1
         )
         self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
         self._measure()
@@ -70,7 +69,7 @@ class Pilot:
             ):
                 if study.level is not None:
                     theta[study.level] = centre[study.coefficients.index("intercept[0]")]
-        return theta_starts(self.design, theta)
+        return self.units.theta_starts(self.design, theta)
 
     def _measure(self) -> None:
         """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
@@ -128,11 +127,23 @@ class Pilot:
         """Returns whether theta is now to be sampled in units that grow with tau."""
         growth = self.influence.growth_with_tau()
         if growth is not None:
-            middle = (
-                np.median(self.nodes["theta"][:-1], axis=1)[None] if self.units.middle is None else self.units.middle
-            )
-            self.units = replace(self.units, middle=middle, growth=growth)
+            self.units = replace(self.units, growth=growth)
+            self.choose_steps()
         return growth is not None
+
+    def choose_steps(self) -> None:
+        """Units for theta that suit the slice sampler, which updates each element with the others held."""
+        theta, units, precision = self.nodes["theta"], self.units, self.influence.precision()
+        # The precision knows nothing of coefficients that act through a factor.
+        steps = STRIDE * np.minimum(precision.diagonal() ** -0.5, theta.std(axis=1))
+        if units.growth is not None:
+            steps /= np.sqrt(1 + units.growth * np.median(self.nodes["variance"]))
+        self.units = replace(
+            units,
+            middle=np.median(theta, axis=1)[None] if units.biased is None else units.middle,
+            steps=steps,
+            shifts=Shifts.find(self.design, self.stacks, precision, STRIDE),
+        )
 
     def reach_tails(self) -> None:
         pairs = list(zip(self.stacks, self.influence.safe_curvature(), strict=True))
@@ -166,7 +177,8 @@ class Pilot:
 
     def worst_studies(self) -> np.ndarray:
         """The studies that make up half the variance of the log weights at the least cost to JAGS."""
-        variance, cost = self.log_weights.var(axis=1), np.empty(len(self.log_weights))
+        # Capped, since any study beyond that must go, and the very worst would otherwise go one at a time.
+        variance, cost = np.minimum(self.log_weights.var(axis=1), 0.5), np.empty(len(self.log_weights))
         for stack in self.stacks:
             cost[stack.members] = exact_cost(stack)
         order = np.argsort(-variance / np.sqrt(cost), kind="stable")
@@ -181,12 +193,13 @@ class Pilot:
         if if_faster and self.efficiency > LEAST_EFFICIENCY and self._slowdown(moved) ** 2 * self.efficiency > 1:
             return False
         self.stacks = moved
+        self.choose_steps()
         self.run()
         return True
 
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
-        theta, middles = self.nodes["theta"][:-1], self.units.middle
+        theta, middles = self.nodes["theta"], self.units.middle
         modes = self.nodes["mode"][0].astype(int) - 1 if "mode" in self.nodes else np.zeros(theta.shape[1], dtype=int)
         theta = theta if middles is None else theta - middles[modes].T
         usual = np.median(theta, axis=1)
@@ -194,7 +207,7 @@ class Pilot:
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
             # A coefficient that is left to its vague prior must not start in overflow.
             away /= max(1.0, np.abs(away).max() / 2)
-        start = theta_starts(self.design, usual + away) | free_starts(self.stacks)
+        start = self.units.theta_starts(self.design, usual + away) | free_starts(self.stacks)
         if self.units.biased is not None and self.design.bias:
             start["mode"] = np.array([1 + (modes[-1] if chain is None else chain % len(self.units.biased))])
             if self.design.bias.indicator:

@@ -9,14 +9,14 @@ from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteratio
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.pilot import PILOT_DRAWS, Pilot
-from crossnma_nb.engine.program import Units, spread_starts, write_program
+from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.units import STRIDE, Units
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Sampling
 
-STEP_PER_JUMP = 4  # a slice sampler's width, in mean moves of the pilot
 MOST_THINNING = 20
 
 
@@ -54,6 +54,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
                 f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
                 f"{lines:,}. Use 'auto', which gives the same posterior."
             )
+        pilot.reach_tails()
         pilot.scale_by_tau()
         pilot.make_exact(np.arange(len(design.studies)))
     else:
@@ -69,7 +70,7 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     design, rng, starts = pilot.design, pilot.rng, []
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
     for chain in range(chains):
-        start = pilot.start(2.0, chain) | spread_starts(design, typical * rng.lognormal(0, 1, len(typical)), units)
+        start = pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
         if design.bias and design.bias.indicator and units.biased is None:
             # As in the pilot: other explanations have been sought, and found negligible.
             start["share"] = pilot.nodes["share"][:, rng.integers(PILOT_DRAWS)]
@@ -77,15 +78,18 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     return starts
 
 
-def _thinning(pilot: Pilot, iteration: float, afterwards: float) -> tuple[int, float]:
-    """The cheapest thinning, and the ESS that it gives per draw: weighing a draw may cost more than making it."""
-    watched = [*pilot.nodes.get("spread", ()), *pilot.nodes["theta"][: 1 if pilot.is_simple else -1][:12]]
+def _mixing(pilot: Pilot) -> float:
+    """The ESS of one iteration, before weighting."""
+    watched = [*pilot.nodes.get("spread", ()), *pilot.nodes["theta"][: 1 if pilot.is_simple else 12]]
     mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
-    if pilot.is_simple:  # the tuned steps will do better than the pilot did
-        mixing *= 1.5 / (1 + mixing / 2)
+    return mixing * 1.5 / (1 + mixing / 2)  # the tuned steps will do better than the pilot did
+
+
+def _thinning(mixing: float, efficiency: float, iteration: float, afterwards: float) -> tuple[int, float]:
+    """The cheapest thinning, and the ESS that it gives per draw: weighing a draw may cost more than making it."""
     thins = np.arange(1, MOST_THINNING + 1)
     lag = ((1 - mixing) / (1 + mixing)) ** thins
-    draws_per_ess = (1 + lag) / (1 - lag) + 1 / pilot.efficiency - 1
+    draws_per_ess = (1 + lag) / (1 - lag) + 1 / efficiency - 1
     cost = (thins * iteration + afterwards) * draws_per_ess
     # The least thinning that is nearly the best, since the pilot is too short for a finer choice.
     best = int(np.argmax(cost < 1.15 * cost.min()))
@@ -95,16 +99,19 @@ def _thinning(pilot: Pilot, iteration: float, afterwards: float) -> tuple[int, f
 def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     design = pilot.design
     jumps = np.abs(np.diff(pilot.nodes.get("raw_spread", np.empty((0, 2))), axis=1)).mean(axis=1)
-    units = replace(pilot.units, steps=STEP_PER_JUMP * jumps)
+    if not pilot.is_simple:
+        pilot.choose_steps()
+    units = replace(pilot.units, spread_steps=STRIDE * jumps)
     stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in pilot.stacks]
     iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
-    thin, ess_per_draw = _thinning(pilot, iteration, afterwards)
+    mixing = _mixing(pilot)
+    thin, ess_per_draw = _thinning(mixing, pilot.efficiency, iteration, afterwards)
     return Plan(
         program=write_program(design, pilot.stacks, units),
         stacks=stacks,
         units=units,
         starts=_starts(pilot, units, chains),
-        warm_up=pilot.warm_up,
+        warm_up=50 if pilot.is_simple else int(np.clip(30 / mixing, 100, 400)),
         thin=thin,
         ess_per_draw=ess_per_draw,
         draw_cost=thin * iteration + afterwards,

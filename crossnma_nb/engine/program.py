@@ -1,41 +1,23 @@
-"""The JAGS program of a design: its code, its data and where its chains start."""
+"""The JAGS program of a design: its code and its data."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
 
 from crossnma_nb.engine.costs import has_levels
-from crossnma_nb.engine.jags import Nodes, Program
+from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal, normal_rows, stacked_links
-from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
+from crossnma_nb.engine.units import STRIDE, Units, free_steps
 from crossnma_nb.model.design import BiasStructure, Combination, Design, Spread, Term, as_matrix
-from crossnma_nb.model.distributions import Distribution, Turner
 from crossnma_nb.model.families import RISK_WALL, Array
 from crossnma_nb.templating import environment
 
 Data = dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """The units that JAGS samples in, learnt from a pilot. They change its speed, not its target.
-
-    Theta is sampled as its distance from `middle`, in units of sqrt(1 + growth * tau²). `middle` has a row for
-    each mode of the posterior; where there are several, `biased` has too, and a study's share of bias is sampled
-    as its departure from that. Each spread's unbounded scale is in `steps` as wide as its slice sampler should
-    take, which beats JAGS's own adaptation.
-    """
-
-    middle: Array | None = None
-    growth: Array | None = None
-    biased: Array | None = None
-    steps: Array | None = None
 
 
 def _ragged(name: str, matrix: sparse.csr_array) -> Data:
@@ -62,53 +44,49 @@ def _normal(name: str, rows: NormalRows) -> Data:
 
 def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
-    summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], design.width)
+    shifts, width = units.shifts, design.width
+    if shifts:
+        (design, stacks), named = shifts.applied(design, stacks), shifts.combinations(named)
+        width += shifts.count
+    summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], width)
     exact = exact_stacks(stacks)
-    everything = normal_rows(stacks, design.width) if exact else summarised
+    everything = normal_rows(stacks, width) if exact else summarised
     data = {
         "n_studies": len(design.studies),
         "n_named": len(named),
-        **_ragged("named", as_matrix(named, design.width)),
-        **_shared_data(design, everything),
-        **_unit_data(design, units),
+        **_ragged("named", as_matrix(named, width)),
+        **_shared_data(design, everything, width),
+        **units.data(design),
         **_normal("summary", summarised.compressed()),
-        **(_bias_data(design.bias, design.width) if design.bias else {}),
-        **(_exact_data(exact, design.width) if exact else {"n_own": 0}),
+        **(_bias_data(design.bias, width) if design.bias else {}),
+        **(_exact_data(exact, width) if exact else {"n_own": 0}),
     }
     levels = [study.level for study in design.studies if study.level is not None]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
-    data |= _ragged("level_slope", as_matrix([study.level_slope for study in design.studies], design.width))
+    data |= _ragged("level_slope", as_matrix([study.level_slope for study in design.studies], width))
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
     data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
 
     template = environment().get_template("jags/model.jags.j2")
     code = template.render(
-        data, design=design, spreads=spreads, has_levels=has_levels(design), units=units, risk_wall=RISK_WALL
+        data,
+        design=design,
+        spreads=spreads,
+        has_levels=has_levels(design),
+        units=units,
+        risk_wall=RISK_WALL,
+        stride=STRIDE,
     )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
     monitors = ("theta", "spread", "raw_spread", "mode", "variance", "scale", "share", "probability", "level", "own")
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
-    return Program(
-        code, arrays, tuple(name for name in monitors if name in used), () if units.steps is None else ("raw_spread",)
-    )
-
-
-def exact_stacks(stacks: Sequence[Stack]) -> list[Stack]:
-    """In the order that their coefficients have in the node `own`."""
-    return sorted((stack for stack in stacks if stack.rule == EXACT), key=_likelihood_kind)
-
-
-def _likelihood_kind(stack: Stack) -> tuple[str, bool]:
-    return "student" if stack.rows.residual is not None else stack.rows.family.name, stack.rows.points > 1
-
-
-def _on_tau(prior: Distribution) -> Any:
-    return prior.lognormal if isinstance(prior, Turner) else prior
+    watched = tuple(name for name in monitors if name in used)
+    return Program(code, arrays, watched, units.spread_steps is not None, shifts.basis if shifts else None)
 
 
 def _spread_context(spread: Spread) -> Data:
-    prior = _on_tau(spread.prior)
+    prior = spread.sampled_prior
     # Users' covariate names stay out of the program, even out of its comments.
     return {"label": spread.name.partition("[")[0], "kind": prior.kind, "prior": prior}
 
@@ -118,17 +96,13 @@ def _information(rows: NormalRows, width: int) -> Array:
     return sum((matrix.power(2).sum(axis=0) for matrix in rows.matrices.values()), np.zeros(width))
 
 
-def independent_positions(design: Design) -> list[int]:
-    """Where in theta the coefficients are that are not exchangeable deviations."""
-    return [position for position, prior in enumerate(design.shared.priors) if not isinstance(prior, int)]
-
-
-def _shared_data(design: Design, rows: NormalRows) -> Data:
-    shared, independent = design.shared, independent_positions(design)
+def _shared_data(design: Design, rows: NormalRows, width: int) -> Data:
+    shared, independent = design.shared, design.shared.independent
     pooled = np.setdiff1d(np.arange(design.width), independent)
     priors: Any = shared.priors
     return {
         "n_theta": design.width,
+        "n_shifts": width - design.width,
         "n_independent": len(independent),
         "independent_at": np.array(independent) + 1,
         "prior_mean": [priors[position].mean for position in independent],
@@ -137,21 +111,11 @@ def _shared_data(design: Design, rows: NormalRows) -> Data:
         "pooled_at": np.array(pooled) + 1,
         "pooled_spread": [priors[position] + 1 for position in pooled],
         "pooled_unit": [shared.spreads[priors[position]].unit for position in pooled],
-        "pooled_information": _information(rows, design.width)[pooled],
+        "pooled_information": _information(rows, width)[pooled],
         "n_prior_rows": len(shared.prior_rows),
         "prior_row_y": [value for _, value in shared.prior_rows],
-        **_ragged("prior_row", as_matrix([row for row, _ in shared.prior_rows], design.width)),
+        **_ragged("prior_row", as_matrix([row for row, _ in shared.prior_rows], width)),
     }
-
-
-def _unit_data(design: Design, units: Units) -> Data:
-    independent = independent_positions(design)
-    data = {"step": np.ones(len(design.shared.spreads)) if units.steps is None else units.steps}
-    if units.middle is not None:
-        data |= {"middle": units.middle[:, independent], "mode_weights": np.ones(len(units.middle))}
-    if units.growth is not None:
-        data["growth"] = units.growth[independent]
-    return data | {"biased": units.biased}
 
 
 def _bias_data(bias: BiasStructure, width: int) -> Data:
@@ -182,12 +146,14 @@ def _exact_data(stacks: Sequence[Stack], width: int) -> Data:
         "n_linked": int((is_free == 0).sum()),
         "free_at": np.flatnonzero(is_free) + 1,
         "linked_at": np.flatnonzero(is_free == 0) + 1,
+        "free_step": joined(map(free_steps, stacks)),
         "free_mean": joined(stack.free_mean for stack in stacks),
         "free_precision": joined(stack.free_precision for stack in stacks),
         **_ragged("direction", diagonal(stack.summary.directions for stack in stacks)),
         **_ragged("gain", diagonal(stack.summary.free_gain for stack in stacks)),
         **_ragged("line", diagonal(stack.rows.matrix for stack in stacks)),
         "line_offset": joined(stack.rows.offset for stack in stacks),
+        "has_offset": any(stack.rows.offset.any() for stack in stacks),
         "n_lines": sum(stack.rows.offset.size for stack in stacks),
         **_likelihood_data(stacks),
     }
@@ -196,7 +162,7 @@ def _exact_data(stacks: Sequence[Stack], width: int) -> Data:
 def _likelihood_data(stacks: Sequence[Stack]) -> Data:
     data: Data = {"likelihoods": []}
     lines = 0
-    for (family, integrated), alike in groupby(stacks, key=_likelihood_kind):
+    for (family, integrated), alike in groupby(stacks, key=lambda stack: stack.likelihood):
         rows = [stack.rows for stack in alike]
         name, points = f"{family}_mixed" if integrated else family, rows[0].points
         y, size = (np.concatenate([getattr(part, column).ravel() for part in rows]) for column in ("y", "size"))
@@ -209,26 +175,3 @@ def _likelihood_data(stacks: Sequence[Stack]) -> Data:
             data |= {"n_variances": len(heights), "student_study": np.repeat(np.arange(len(heights)), heights) + 1}
             data |= {"residual_freedom": participants - heights, "residual_squares": squares}
     return data
-
-
-def _unbounded(spread: Spread, value: float) -> float:
-    """An SD on the scale that it is sampled on, moved inside its prior's range."""
-    prior = _on_tau(spread.prior)
-    if prior.kind == "uniform":
-        return logit(np.clip((value - prior.lower) / (prior.upper - prior.lower), 1e-6, 0.95))
-    return np.log(min(value, 3 * prior.sd) if prior.kind == "halfnormal" else value)
-
-
-def spread_starts(design: Design, values: Array, units: Units) -> Nodes:
-    raw = np.array([_unbounded(*pair) for pair in zip(design.shared.spreads, values, strict=True)])
-    return {"raw_spread": raw if units.steps is None else raw / units.steps} if len(raw) else {}
-
-
-def theta_starts(design: Design, theta: Array) -> Nodes:
-    """`theta` is measured from the units' middle, if they have one. Exchangeable deviations start at 0."""
-    return {"coefficient": theta[independent_positions(design)]}
-
-
-def free_starts(stacks: Sequence[Stack]) -> Nodes:
-    bases = [stack.summary.free_base.ravel() for stack in exact_stacks(stacks) if stack.free]
-    return {"free": np.concatenate(bases)} if bases else {}

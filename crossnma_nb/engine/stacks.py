@@ -69,6 +69,11 @@ class Stack:
         return self.loadings.shape[2]
 
     @property
+    def likelihood(self) -> tuple[str, bool]:
+        """Its name, and whether it is integrated over covariates."""
+        return "student" if self.rows.residual is not None else self.rows.family.name, self.rows.points > 1
+
+    @property
     def has_linked_priors(self) -> bool:
         return any(np.diff(link.indptr).reshape(-1, self.size)[:, : self.free].any() for link in self.links.values())
 
@@ -112,6 +117,11 @@ def _selected(record: Any, chosen: np.ndarray) -> Any:
         name: _selected(value, chosen) for name, value in values.items() if isinstance(value, (Rows, Sites, Summary))
     }
     return replace(record, **arrays, **nested)
+
+
+def exact_stacks(stacks: Sequence[Stack]) -> list[Stack]:
+    """In the order that their coefficients have in the node `own`."""
+    return sorted((stack for stack in stacks if stack.rule == EXACT), key=lambda stack: stack.likelihood)
 
 
 def stack_studies(design: Design) -> list[Stack]:

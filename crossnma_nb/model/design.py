@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.model.distributions import Beta, Distribution, Normal
+from crossnma_nb.model.distributions import Beta, Distribution, Normal, Turner
 from crossnma_nb.model.families import LOGIT, POISSON, Array, Family
 
 Combination = dict[int, float]  # position in theta -> weight
@@ -141,6 +141,10 @@ class Spread:
     typical: float  # where chains start
     unit: float = 1.0
 
+    @property
+    def sampled_prior(self) -> Any:
+        return self.prior.lognormal if isinstance(self.prior, Turner) else self.prior
+
 
 @dataclass
 class Shared:
@@ -150,6 +154,12 @@ class Shared:
     spreads: list[Spread] = field(default_factory=list)
     prior_rows: list[tuple[Combination, float]] = field(default_factory=list)  # each normal(value, 1)
     vague_rows: int = 0  # how many of those, from the first, are priors of effects and not evidence
+    effects: list[int] = field(default_factory=list)  # the positions of the treatments' effects
+
+    @property
+    def independent(self) -> list[int]:
+        """Where in theta the coefficients are that are not exchangeable deviations."""
+        return [position for position, prior in enumerate(self.priors) if not isinstance(prior, int)]
 
     def add(self, prior: Normal | int, unit: float = 1.0) -> Combination:
         """A new coefficient. Theta holds it times `unit`, so that theta's scale is that of the outcome."""

@@ -97,6 +97,7 @@ class Declarer:
                 *((c.centre - c.mean, self.parameters.between[c.name][treatment]) for c in self.settings.covariates)
             )
             flat = Normal(prior.mean, 1e4 * max(prior.sd, self.settings.scale))
+            self.shared.effects.append(len(self.shared.priors))
             effects[treatment] = self.shared.add(flat if to_centre else prior) | to_centre
             if to_centre:  # the prior is on the effect at the centre
                 self.shared.prior_rows.append((combine((1 / prior.sd, effects[treatment])), prior.mean / prior.sd))

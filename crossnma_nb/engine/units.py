@@ -1,0 +1,77 @@
+"""The units that JAGS samples in, learnt from a pilot. They change its speed, not its target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.shifts import Shifts
+from crossnma_nb.engine.stacks import Stack, exact_stacks
+from crossnma_nb.model.design import Design, Spread
+from crossnma_nb.model.families import Array
+
+# JAGS's slice sampler steps by 1, and does best when that is this many SDs. Its own adaptation settles on one SD.
+STRIDE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Theta is sampled as its distance from `middle`, in `steps` that grow as sqrt(1 + growth * tau²).
+
+    `middle` has a row for each mode of the posterior; where there are several, `biased` has too, and a study's
+    share of bias is sampled as its departure from that. `spread_steps` are on the spreads' unbounded scales.
+    """
+
+    middle: Array | None = None
+    steps: Array | None = None
+    growth: Array | None = None
+    shifts: Shifts | None = None
+    biased: Array | None = None
+    spread_steps: Array | None = None
+
+    def data(self, design: Design) -> dict[str, Any]:
+        independent = design.shared.independent
+        data = {
+            "spread_step": np.ones(len(design.shared.spreads)) if self.spread_steps is None else self.spread_steps,
+            "step": np.ones(len(independent)) if self.steps is None else self.steps[independent],
+            "biased": self.biased,
+        }
+        if self.middle is not None:
+            data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}
+        if self.growth is not None:
+            growth = self.growth.copy()
+            if self.shifts:  # effects and their shifts grow alike, or they would not cancel
+                growth[self.shifts.moved] = data["shift_growth"] = np.median(growth[self.shifts.moved])
+            data["growth"] = growth[independent]
+        return data
+
+    def spread_starts(self, design: Design, values: Array) -> Nodes:
+        raw = np.array([_unbounded(*pair) for pair in zip(design.shared.spreads, values, strict=True)])
+        return {"raw_spread": raw if self.spread_steps is None else raw / self.spread_steps} if len(raw) else {}
+
+    def theta_starts(self, design: Design, theta: Array) -> Nodes:
+        """`theta` is measured from the middle, if there is one. Exchangeable deviations and shifts start at 0."""
+        starts = {"coefficient": (theta if self.steps is None else theta / self.steps)[design.shared.independent]}
+        return starts | ({"shift": np.zeros(self.shifts.count)} if self.shifts else {})
+
+
+def _unbounded(spread: Spread, value: float) -> float:
+    """An SD on the scale that it is sampled on, moved inside its prior's range."""
+    prior = spread.sampled_prior
+    if prior.kind == "uniform":
+        return logit(np.clip((value - prior.lower) / (prior.upper - prior.lower), 1e-6, 0.95))
+    return np.log(min(value, 3 * prior.sd) if prior.kind == "halfnormal" else value)
+
+
+def free_steps(stack: Stack) -> Array:
+    """(studies, free coefficients): the units of an exact study's intercepts and prognostic slopes."""
+    information = np.diagonal(stack.summary.information, axis1=1, axis2=2)[:, : stack.free]
+    return STRIDE / np.sqrt(information + stack.free_precision)
+
+
+def free_starts(stacks: Sequence[Stack]) -> Nodes:
+    bases = [np.ravel(stack.summary.free_base / free_steps(stack)) for stack in exact_stacks(stacks) if stack.free]
+    return {"free": np.concatenate(bases)} if bases else {}
