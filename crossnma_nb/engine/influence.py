@@ -97,6 +97,23 @@ class Influence:
         values, vectors = np.linalg.eigh(information + np.diag(is_pooled * information.diagonal().max()))
         return vectors[:, values <= 1e-10 * values.max()]
 
+    def on_deviations(self) -> tuple[Array, Array]:
+        """By position in theta, each exchangeable deviation's likelihood as (information, score at zero).
+
+        The independent coefficients are integrated out. The score is the one that gives the pilot's mean.
+        """
+        shared, precision = self.design.shared, self.precision()
+        ties = precision[shared.independent]
+        information = self._information(slice(None)).diagonal()
+        information = information - np.sum(ties * np.linalg.solve(ties[:, shared.independent], ties), axis=0)
+        information, score = np.maximum(information, 0), np.zeros(self.design.width)
+        for position, prior in enumerate(shared.priors):
+            if isinstance(prior, int):
+                variance = (self.nodes["spread"][prior] * shared.spreads[prior].unit) ** 2
+                left = variance / (1 + variance * information[position])
+                score[position] = self.nodes["theta"][position].mean() / left.mean()
+        return information, score
+
     def growth_with_tau(self) -> Array | None:
         """For each element of theta, g such that its variance grows about as 1 + g tau².
 

@@ -102,6 +102,8 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     if not pilot.is_simple:
         pilot.choose_steps()
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
+    if len(design.shared.independent) < design.width:
+        units = replace(units, deviations=pilot.influence.on_deviations())
     stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in pilot.stacks]
     iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)

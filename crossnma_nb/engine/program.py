@@ -55,7 +55,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         "n_studies": len(design.studies),
         "n_named": len(named),
         **_ragged("named", as_matrix(named, width)),
-        **_shared_data(design, everything, width),
+        **_shared_data(design, everything, width, units),
         **units.data(design),
         **_normal("summary", summarised.compressed()),
         **(_bias_data(design.bias, width) if design.bias else {}),
@@ -96,10 +96,11 @@ def _information(rows: NormalRows, width: int) -> Array:
     return sum((matrix.power(2).sum(axis=0) for matrix in rows.matrices.values()), np.zeros(width))
 
 
-def _shared_data(design: Design, rows: NormalRows, width: int) -> Data:
+def _shared_data(design: Design, rows: NormalRows, width: int, units: Units) -> Data:
     shared, independent = design.shared, design.shared.independent
     pooled = np.setdiff1d(np.arange(design.width), independent)
     priors: Any = shared.priors
+    information, score = units.deviations or (_information(rows, width), np.zeros(width))
     return {
         "n_theta": design.width,
         "n_shifts": width - design.width,
@@ -111,7 +112,8 @@ def _shared_data(design: Design, rows: NormalRows, width: int) -> Data:
         "pooled_at": np.array(pooled) + 1,
         "pooled_spread": [priors[position] + 1 for position in pooled],
         "pooled_unit": [shared.spreads[priors[position]].unit for position in pooled],
-        "pooled_information": _information(rows, width)[pooled],
+        "pooled_information": information[pooled],
+        "pooled_score": score[pooled] / STRIDE**2,
         "n_prior_rows": len(shared.prior_rows),
         "prior_row_y": [value for _, value in shared.prior_rows],
         **_ragged("prior_row", as_matrix([row for row, _ in shared.prior_rows], width)),

@@ -12,6 +12,7 @@ from crossnma_nb.engine.summary import Summary, summarise, with_prior
 from crossnma_nb.model.design import Design, Rows, Study, Term, as_matrix
 from crossnma_nb.model.families import Array
 
+MANY_EVENTS = 100  # for each free coefficient; with more, one point weighs a study about as well as two
 SPARSE_EVENTS = 4  # with fewer in an arm, the likelihood's tail is too heavy for a normal proposal
 
 
@@ -19,21 +20,21 @@ class Rule(NamedTuple):
     """The draws of a study's own coefficients that its weight is averaged over."""
 
     points: int
-    tails: float = 0.0  # the scale of a lattice of logistic points; 0 for antithetic normal pairs
+    tails: float = 0.0  # the scale of a lattice of logistic points; 0 for normal ones, in antithetic pairs
+    weighs: bool = True
 
     def finer(self) -> "Rule":
         """The next rule to try on a noisy weight, or this one where there is none."""
-        if self.points in (0, 1, 144):
+        if not self.weighs or self.points == 144:
             return self
-        return (
-            Rule(6)
-            if self.points == 2
-            else Rule(min(n for n in (21, 55, 144) if n > self.points), self.tails or SPARSE.tails)
-        )
+        if self.points < 6:
+            return Rule(2 if self.points == 1 else 6)
+        return Rule(min(count for count in (21, 55, 144) if count > self.points), self.tails or SPARSE.tails)
 
 
-EXACT = Rule(0)  # JAGS holds the study's own likelihood
-UNWEIGHTED = Rule(1)
+EXACT = Rule(0, weighs=False)  # JAGS holds the study's own likelihood
+UNWEIGHTED = Rule(1, weighs=False)
+VERY_DENSE = Rule(1)
 DENSE = Rule(2)
 SPARSE = Rule(8, 0.6)  # a little wider than a standard normal, with tails heavy enough for one event
 SPARSE_WITH_SLOPES = Rule(21, 0.9)  # a few events can all but separate on a covariate
@@ -157,14 +158,16 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
         arm_shifts=np.stack([study.arm_shifts for study in studies]),
         sites=sites,
         summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
-        rule=DENSE
-        if first.arm_events.min() >= SPARSE_EVENTS
-        else SPARSE
-        if free_mean.shape[1] < 2
-        else SPARSE_WITH_SLOPES,
+        rule=_first_rule(min(study.arm_events.min() for study in studies), free_mean.shape[1]),
         keep_draws=first.keep_draws,
     )
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack
+
+
+def _first_rule(fewest_events: float, free: int) -> Rule:
+    if fewest_events < SPARSE_EVENTS:
+        return SPARSE if free < 2 else SPARSE_WITH_SLOPES
+    return DENSE if fewest_events < MANY_EVENTS * free else VERY_DENSE
 
 
 def _fitted_alone(rows: Rows, free_mean: Array, free_precision: Array) -> tuple[Sites, Array]:

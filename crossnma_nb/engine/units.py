@@ -29,6 +29,7 @@ class Units:
     steps: Array | None = None
     growth: Array | None = None
     shifts: Shifts | None = None
+    deviations: tuple[Array, Array] | None = None  # see `Influence.on_deviations`
     biased: Array | None = None
     spread_steps: Array | None = None
 
