@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,19 @@ def _lattice(points: int, dimensions: int) -> Array:
     return lattices[np.argmin(errors.round(12))]
 
 
-def _standard_points(rule: Rule, shape: tuple[int, int, int], rng: np.random.Generator) -> tuple[Array, Array | float]:
+def _standard_points(
+    rule: Rule, shape: tuple[int, int, int], dtype: Any, rng: np.random.Generator
+) -> tuple[Array, Array | float]:
     """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
     studies, dimensions, draws = shape
     if not rule.tails:
-        normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws))
+        normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws), dtype)
         return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
-    uniform = rng.random((studies, dimensions, 1, draws)) + _lattice(rule.points, dimensions)[:, :, None]
+    uniform = (
+        rng.random((studies, dimensions, 1, draws), dtype) + _lattice(rule.points, dimensions).astype(dtype)[..., None]
+    )
     uniform -= np.floor(uniform)
-    np.clip(uniform, 1e-15, 1 - 1e-15, out=uniform)
+    np.clip(uniform, np.finfo(dtype).eps, 1 - np.finfo(dtype).eps, out=uniform)
     lower, upper = np.log(uniform), np.log(1 - uniform)
     points = rule.tails * (lower - upper)
     return points, -np.sum(points * points / 2 + lower + upper, axis=1)
@@ -50,50 +55,68 @@ def study_variance(nodes: Nodes, studies: np.ndarray) -> Array:
     return variance if len(variance) == 1 else variance[studies]
 
 
-def propose(stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator) -> tuple[Array, Array, Array | float]:
+def propose(
+    stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator, held: int = 0
+) -> tuple[Array, Array, Array | float]:
     """Each study's coefficients given each draw, under its summary: (studies, coefficients, points, draws).
 
-    Also gives their prior expectations, and the log weights of the points.
+    Also gives their prior expectations, and the log weights of the points. The first `held` coefficients are at
+    their means, given the others.
     """
     summary, free, effects = stack.summary, stack.free, stack.effects
-    expected = _expected(stack, nodes)
+    expected, dtype = _expected(stack, nodes), stack.rows.matrix.dtype
     studies, _, draws = expected.shape
-    standard, log_weight = _standard_points(rule, (studies, free + effects, draws), rng)
+    standard, log_weight = _standard_points(rule, (studies, free - held + effects, draws), dtype, rng)
     linked = expected[:, free:]
     if effects:
         variance, eigenvalues = (study_variance(nodes, stack.members)[:, None], summary.eigenvalues[:, :effects, None])
         left = variance / (1 + variance * eigenvalues)
         gap = summary.y[:, :effects, None] - summary.whiten[:, :effects] @ linked
         linked = linked + summary.directions @ (left * np.sqrt(eigenvalues) * gap)
-        standard[:, free:] *= np.sqrt(left)[:, :, None]
+        standard[:, -effects:] *= np.sqrt(left, dtype=dtype)[:, :, None]
     centre = np.concatenate([summary.free_base[..., None] - summary.free_gain @ linked, linked], axis=1)
-    root = np.zeros((studies, stack.size, free + effects))
+    root = np.zeros((studies, stack.size, free + effects), dtype)
     root[:, :free, :free], root[:, free:, free:] = summary.free_root, summary.directions
     root[:, :free, free:] = -summary.free_gain @ summary.directions
-    points = (root @ standard.reshape(studies, free + effects, rule.points * draws)).reshape(
-        studies, -1, rule.points, draws
-    )
-    points += centre[:, :, None]
+    points = root[..., held:] @ standard.reshape(studies, standard.shape[1], rule.points * draws)
+    points = points.reshape(studies, -1, rule.points, draws)
+    points += centre[:, :, None].astype(dtype)
     return points, expected, log_weight
 
 
+def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At (studies, coefficients, points): that log ratio, and the log likelihood. Draws any held intercepts."""
+    summary = stack.summary
+    step = points - summary.centre[..., None].astype(points.dtype)
+    pull = (summary.information / 2).astype(points.dtype) @ step
+    pull -= summary.slope[..., None].astype(points.dtype)
+    against = np.einsum("sck,sck->sk", step, pull)
+    if stack.risk_sets is None:
+        exact = stack.rows.log_likelihood(points)
+        return exact + against, exact
+    held = np.s_[:, : stack.risk_sets.intervals]
+    intercepts, exact, integral = stack.risk_sets.draw(points[:, stack.risk_sets.intervals :], rng)
+    mean, precision = stack.free_mean[held][..., None], stack.free_precision[held]
+    priors = np.vecmat(precision, (points[held] - mean) ** 2 - (intercepts - mean) ** 2) / 2
+    points[held] = intercepts
+    return integral + priors + against, exact
+
+
 def _weigh_block(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    points, expected, log_weight = propose(stack, nodes, stack.rule, rng)
+    held = stack.risk_sets.intervals if stack.risk_sets else 0
+    points, expected, log_weight = propose(stack, nodes, stack.rule, rng, held)
     studies, size, count, draws = points.shape
-    flat, summary = points.reshape(studies, size, -1), stack.summary
-    exact = stack.rows.log_likelihood(flat).reshape(studies, count, draws)
+    flat = points.reshape(studies, size, -1)
     if stack.rule == UNWEIGHTED:
-        return np.zeros((studies, draws)), flat, exact[:, 0]
-    step = flat - summary.centre[..., None]
-    pull = summary.information / 2 @ step
-    pull -= summary.slope[..., None]
-    log_weight = log_weight + exact + np.einsum("sck,sck->sk", step, pull).reshape(exact.shape)
+        return np.zeros((studies, draws)), flat, stack.rows.log_likelihood(flat)
+    ratio, exact = _exact_over_summary(stack, flat, rng)
+    log_weight = log_weight + ratio.reshape(studies, count, draws)
     if expected[:, : stack.free].any():  # the summary held these priors without their links
         moved, from_mean = (expected[:, : stack.free, None], points[:, : stack.free] - stack.free_mean[..., None, None])
         log_weight += np.sum(stack.free_precision[..., None, None] * moved * (from_mean - moved / 2), axis=1)
     # Average over the points, and keep one of them in proportion to its weight.
     highest = log_weight.max(axis=1)
-    running = np.exp(log_weight - highest[:, None])
+    running = np.exp(log_weight - highest[:, None], dtype=flat.dtype)
     for point in range(1, count):
         running[:, point] += running[:, point - 1]
     kept = np.sum(running[:, :-1] < (rng.random((studies, draws)) * running[:, -1])[:, None], axis=1)
@@ -101,7 +124,7 @@ def _weigh_block(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[
     return (
         highest + np.log(running[:, -1]),
         np.take_along_axis(flat, column, axis=2),
-        np.take_along_axis(exact.reshape(studies, 1, -1), column, axis=2)[:, 0],
+        np.take_along_axis(exact[:, None], column, axis=2)[:, 0],
     )
 
 
@@ -114,7 +137,9 @@ def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, 
     """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
     per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.rows.offset.shape[1], 200))
     parts = [_weigh_block(stack, block, rng) for block in in_blocks(nodes, max(32, CACHE_SIZE // per_draw))]
-    log_weight, coefficients, log_likelihood = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    log_weight, coefficients, log_likelihood = (
+        np.concatenate(part, axis=-1, dtype=float) for part in zip(*parts, strict=True)
+    )
     return log_weight, coefficients, log_likelihood
 
 

@@ -25,7 +25,7 @@ from crossnma_nb.engine.units import STRIDE, Units, free_starts
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 
-PILOT_DRAWS = 400
+PILOT_COST = 200_000  # microseconds
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
@@ -53,9 +53,10 @@ class Pilot:
     def run(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
-        warm_up = 100 if self.nodes or self.is_simple else 400
+        self.length = int(np.clip(PILOT_COST / iteration_cost(self.design, self.stacks), 160, 400))
+        warm_up = self.length // 4 if self.nodes or self.is_simple else self.length
         self.nodes, self.state = jags.run_chain(
-            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=PILOT_DRAWS, thin=1
+            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=self.length, thin=1
         )
         self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
         self._measure()
@@ -73,10 +74,11 @@ class Pilot:
 
     def _measure(self) -> None:
         """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
-        stride = int(np.clip(correction_cost(self.stacks) * PILOT_DRAWS // 100_000, 1, 4))
+        stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))
         nodes = {name: values[:, ::stride] for name, values in self.nodes.items()}
-        light = [replace(stack, rows=stack.rows.lightened()) for stack in self.stacks]
-        pending = [(stack, found[0]) for stack, found in zip(self.stacks, correct(light, nodes, self.rng), strict=True)]
+        pending = [
+            (stack, found[0]) for stack, found in zip(self.stacks, correct(self.stacks, nodes, self.rng), strict=True)
+        ]
         budget = iteration_cost(self.design, self.stacks) + correction_cost(self.stacks)
         self.stacks, self.log_weights = [], np.zeros((len(self.design.studies), nodes["theta"].shape[1]))
         while pending:

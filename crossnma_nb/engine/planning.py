@@ -8,7 +8,7 @@ from crossnma_nb.engine import jags
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.jags import Nodes, Program
-from crossnma_nb.engine.pilot import PILOT_DRAWS, Pilot
+from crossnma_nb.engine.pilot import Pilot
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import STRIDE, Units
@@ -73,7 +73,7 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
         start = pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
         if design.bias and design.bias.indicator and units.biased is None:
             # As in the pilot: other explanations have been sought, and found negligible.
-            start["share"] = pilot.nodes["share"][:, rng.integers(PILOT_DRAWS)]
+            start["share"] = pilot.nodes["share"][:, rng.integers(pilot.length)]
         starts.append(start)
     return starts
 
@@ -81,7 +81,7 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
 def _mixing(pilot: Pilot) -> float:
     """The ESS of one iteration, before weighting."""
     watched = [*pilot.nodes.get("spread", ()), *pilot.nodes["theta"][: 1 if pilot.is_simple else 12]]
-    mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / PILOT_DRAWS, 0.01, 1))
+    mixing = float(np.clip(min(bulk_ess(draws[None]) for draws in watched) / pilot.length, 0.01, 1))
     return mixing * 1.5 / (1 + mixing / 2)  # the tuned steps will do better than the pilot did
 
 
@@ -104,7 +104,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
     if len(design.shared.independent) < design.width:
         units = replace(units, deviations=pilot.influence.on_deviations())
-    stacks = [replace(stack, rows=stack.rows.lightened(), sites=None) for stack in pilot.stacks]
+    stacks = [replace(stack, sites=None) for stack in pilot.stacks]
     iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)
     thin, ess_per_draw = _thinning(mixing, pilot.efficiency, iteration, afterwards)

@@ -86,7 +86,7 @@ def _loose_groups(precision: Array) -> list[tuple[np.ndarray, float]]:
         group = np.flatnonzero(members[node])
         whole = precision[np.ix_(group, group)].sum()
         if whole < LOOSE * parts[node]:
-            groups.append((group, whole**-0.5))
+            groups.append((group, float(whole**-0.5)))
             parts[node] = whole
         if node < count:
             members[parents[node]] |= members[node]

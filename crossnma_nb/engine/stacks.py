@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from crossnma_nb.engine.risk_sets import RiskSets
 from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
 from crossnma_nb.engine.summary import Summary, summarise, with_prior
 from crossnma_nb.model.design import Design, Rows, Study, Term, as_matrix
 from crossnma_nb.model.families import Array
 
+MOST_LINES = 2000  # in a stack of several studies, so that the work on it stays in the processor's cache
 MANY_EVENTS = 100  # for each free coefficient; with more, one point weighs a study about as well as two
 SPARSE_EVENTS = 4  # with fewer in an arm, the likelihood's tail is too heavy for a normal proposal
 
@@ -52,6 +55,7 @@ class Stack:
     loadings: Array
     arm_events: Array
     arm_shifts: Array
+    risk_sets: RiskSets | None
     sites: Sites | None  # dropped once tuning is over
     summary: Summary
     rule: Rule
@@ -115,7 +119,9 @@ def _selected(record: Any, chosen: np.ndarray) -> Any:
     values = {entry.name: getattr(record, entry.name) for entry in fields(record)}
     arrays = {name: value[chosen] for name, value in values.items() if isinstance(value, np.ndarray)}
     nested = {
-        name: _selected(value, chosen) for name, value in values.items() if isinstance(value, (Rows, Sites, Summary))
+        name: _selected(value, chosen)
+        for name, value in values.items()
+        if isinstance(value, (Rows, RiskSets, Sites, Summary))
     }
     return replace(record, **arrays, **nested)
 
@@ -130,14 +136,19 @@ def stack_studies(design: Design) -> list[Stack]:
     for position, study in enumerate(design.studies):
         rows = study.rows
         shape = rows.matrix.shape, rows.points, study.loadings.shape, rows.residual is None, study.keep_draws
-        groups.setdefault(
-            (rows.family.name, shape, study.arm_shifts.shape, study.arm_events.min() < SPARSE_EVENTS), []
-        ).append(position)
-    return [_stack([design.studies[j] for j in members], members, design.width) for members in groups.values()]
+        hazards = None if rows.group is None else (rows.group.max(), study.intercepts)
+        is_sparse = study.arm_events.min() < SPARSE_EVENTS
+        groups.setdefault((rows.family.name, shape, study.arm_shifts.shape, hazards, is_sparse), []).append(position)
+    stacks = []
+    for alike in groups.values():
+        most = MOST_LINES // int(np.clip(design.studies[alike[0]].rows.offset.size, 30, MOST_LINES))
+        for members in np.array_split(alike, ceil(len(alike) / most)):
+            stacks.append(_stack([design.studies[j] for j in members], members, design.width))
+    return stacks
 
 
-def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
-    rows, first = Rows.stack([study.rows for study in studies]), studies[0]
+def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
+    rows, first = Rows.stack([study.rows for study in studies]).lightened(), studies[0]
     unlinked: list = [{}] * len(first.coefficients)
     links = {
         term: as_matrix([link for study in studies for link in study.links.get(term, unlinked)], width)
@@ -148,7 +159,7 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
     loadings = np.stack([study.loadings for study in studies])
     sites, centre = _fitted_alone(rows, free_mean, free_precision)
     stack = Stack(
-        members=np.array(members),
+        members=members,
         rows=rows,
         links=links,
         free_mean=free_mean,
@@ -156,9 +167,10 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
         loadings=loadings,
         arm_events=np.stack([study.arm_events for study in studies]),
         arm_shifts=np.stack([study.arm_shifts for study in studies]),
+        risk_sets=RiskSets.of(rows, first.intercepts, free_precision),
         sites=sites,
         summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
-        rule=_first_rule(min(study.arm_events.min() for study in studies), free_mean.shape[1]),
+        rule=_first_rule(min(float(study.arm_events.min()) for study in studies), free_mean.shape[1]),
         keep_draws=first.keep_draws,
     )
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack
@@ -167,7 +179,7 @@ def _stack(studies: Sequence[Study], members: list[int], width: int) -> Stack:
 def _first_rule(fewest_events: float, free: int) -> Rule:
     if fewest_events < SPARSE_EVENTS:
         return SPARSE if free < 2 else SPARSE_WITH_SLOPES
-    return DENSE if fewest_events < MANY_EVENTS * free else VERY_DENSE
+    return DENSE if fewest_events < MANY_EVENTS * max(free, 1) else VERY_DENSE
 
 
 def _fitted_alone(rows: Rows, free_mean: Array, free_precision: Array) -> tuple[Sites, Array]:

@@ -12,6 +12,7 @@ class Summary:
     """For each study of a stack, rows `y ~ normal(whiten @ linked means, 1 + variance * eigenvalues)`.
 
     Given the linked coefficients, the free ones are `free_base - free_gain @ linked + free_root @ normals`.
+    `free_root` is upper triangular, so that the first normals move only the first coefficients.
     The random effect of row i moves the linked coefficients along `directions[:, i]`.
     """
 
@@ -65,7 +66,7 @@ def summarise(
         directions=directions,
         free_base=np.matvec(free_covariance, joint_score[:, :free]),
         free_gain=gain,
-        free_root=np.linalg.cholesky(free_covariance),
+        free_root=np.linalg.cholesky(free_covariance[:, ::-1, ::-1])[:, ::-1, ::-1],
         centre=centre,
         slope=score - np.matvec(information, centre),
         information=information,

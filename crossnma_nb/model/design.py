@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from crossnma_nb.model.distributions import Beta, Distribution, Normal, Turner
-from crossnma_nb.model.families import LOGIT, POISSON, Array, Family
+from crossnma_nb.model.families import LOG, LOGIT, POISSON, Array, Family
 
 Combination = dict[int, float]  # position in theta -> weight
 
@@ -45,6 +45,7 @@ class Rows:
 
     A row that is integrated over covariates has `points` consecutive lines in `matrix` and `offset`.
     `residual` is (participants, residual sum of squares) where normal rows estimate their variance.
+    Rows of event times are for an interval and a `group` of like participants.
     """
 
     family: Family
@@ -54,6 +55,7 @@ class Rows:
     offset: Array
     points: int = 1
     residual: Array | None = None
+    group: np.ndarray | None = None
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
@@ -69,9 +71,9 @@ class Rows:
         return self.family.distribution == "normal" and self.residual is None
 
     def lightened(self) -> Self:
-        """Many small rows in single precision: four times as fast, and right to 0.01 in a million rows."""
-        many_small = self.y.shape[-1] >= 64 and self.size.max() <= 1000 and self.y.max() <= 1000
-        if not (many_small and self.points == 1 and self.family in (LOGIT, POISSON)):
+        """Rows of modest counts in single precision: four times as fast, and right to 0.01 in a million rows."""
+        is_modest = self.size.max() <= 5000 and self.y.max() <= 1000
+        if not (is_modest and self.points == 1 and self.family in (LOGIT, LOG, POISSON)):
             return self
         arrays = ("y", "size", "matrix", "offset")
         return replace(self, **{name: getattr(self, name).astype(np.float32) for name in arrays})
@@ -130,6 +132,10 @@ class Study:
     level: int | None = None  # the position in theta of its baseline level, under baseline-risk regression
     level_slope: Combination = field(default_factory=dict)  # theta holds its level times 1 + this slope
     keep_draws: bool = False
+
+    @property
+    def intercepts(self) -> int:
+        return sum(name.startswith("intercept[") for name in self.coefficients)
 
 
 @dataclass(frozen=True)

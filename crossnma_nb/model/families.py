@@ -68,8 +68,8 @@ def _logit_terms(eta: Array) -> tuple[Array, Array]:
 
 
 def _log_terms(eta: Array) -> tuple[Array, Array]:
-    held = np.minimum(eta, -1e-12)
-    log_survival = np.log(-np.expm1(held))
+    held = np.minimum(eta, -8 * np.finfo(eta.dtype).eps)
+    log_survival = np.log(1 - np.exp(held))
     return held - log_survival, RISK_WALL * np.maximum(eta, 0) - log_survival
 
 

@@ -150,6 +150,6 @@ def _from_times(arms: Columns, people: Columns, covariates: Array) -> Likelihood
     matrix = _matrix(
         np.eye(len(pieces))[piece], people["arm"][first][member], covariates[first][member], len(arms["n"])
     )
-    rows = Rows(POISSON, events[piece, member], at_risk[piece, member], matrix, np.zeros(len(piece)))
+    rows = Rows(POISSON, events[piece, member], at_risk[piece, member], matrix, np.zeros(len(piece)), group=member)
     saturated = POISSON.saturated(status, time)
     return Likelihood(rows, len(pieces), saturated, len(time), arm_events(POISSON, arms), knots=tuple(knots))
