@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from crossnma_nb.engine.correction import correct, in_blocks
+from crossnma_nb.engine.correction import correct, in_blocks, total_log_weight
 from crossnma_nb.engine.jags import Nodes, Program, run_chain
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.families import Array
@@ -84,7 +84,7 @@ def jags_seed(rng: np.random.Generator) -> int:
 
 def _corrected(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> tuple[dict[str | int, Array], Means]:
     corrections = correct(stacks, nodes, rng)
-    log_weight = np.sum([weights.sum(axis=0) for weights, _, _ in corrections], axis=0)
+    log_weight = total_log_weight(np.vstack([weights for weights, _, _ in corrections]), nodes)
     draws: dict[str | int, Array] = {"log_weight": log_weight}
     means: Means = {"share": WeightedMean.of(nodes["share"], log_weight)} if "share" in nodes else {}
     for position, (stack, (_, coefficients, log_likelihood)) in enumerate(zip(stacks, corrections, strict=True)):

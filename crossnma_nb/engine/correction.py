@@ -39,7 +39,7 @@ def _standard_points(
     return points, -np.sum(points * points / 2 + lower + upper, axis=1)
 
 
-def _expected(stack: Stack, nodes: Nodes) -> Array:
+def expected_coefficients(stack: Stack, nodes: Nodes) -> Array:
     """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
     theta = nodes["theta"]
     total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
@@ -64,7 +64,7 @@ def propose(
     their means, given the others.
     """
     summary, free, effects = stack.summary, stack.free, stack.effects
-    expected, dtype = _expected(stack, nodes), stack.rows.matrix.dtype
+    expected, dtype = expected_coefficients(stack, nodes), stack.rows.matrix.dtype
     studies, _, draws = expected.shape
     standard, log_weight = _standard_points(rule, (studies, free - held + effects, draws), dtype, rng)
     linked = expected[:, free:]
@@ -152,6 +152,10 @@ def correct(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> 
         log_likelihood = stack.rows.log_likelihood(coefficients)
         found[stack], start = (np.zeros_like(log_likelihood), coefficients, log_likelihood), stop
     return [found[stack] if stack.rule == EXACT else weigh(stack, nodes, rng) for stack in stacks]
+
+
+def total_log_weight(by_study: Array, nodes: Nodes) -> Array:
+    return by_study.sum(axis=0) + (nodes["untilt"][0] if "untilt" in nodes else 0)
 
 
 def normalised(log_weight: Array) -> Array:

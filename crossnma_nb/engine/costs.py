@@ -36,7 +36,7 @@ def exact_cost(stack: Stack) -> float:
 def point_cost(stack: Stack) -> float:
     """One point of one study's weight."""
     lines = (stack.risk_sets or stack.rows).matrix.shape[1]
-    return 0.025 * stack.size + lines * (0.004 if lines >= 64 and stack.rows.points == 1 else 0.015)
+    return 0.025 * stack.size + lines * (0.004 if lines >= 64 else 0.015)
 
 
 def correction_cost(stacks: Sequence[Stack]) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.correction import study_variance
+from crossnma_nb.engine.correction import expected_coefficients, study_variance
 from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.normal_rows import block_diagonal
 from crossnma_nb.engine.stacks import Stack
@@ -113,6 +113,22 @@ class Influence:
                 left = variance / (1 + variance * information[position])
                 score[position] = self.nodes["theta"][position].mean() / left.mean()
         return information, score
+
+    def weight_gradients(self, log_weights: Array) -> Array:
+        """(studies, theta): how the log weights of integrated studies rise with theta. Both are of the same draws.
+
+        Averaging over covariates favours steep slopes a little in every such study. No normal summary of a study
+        can say that, since it has no information on them, and over many studies it adds up.
+        """
+        gradients = np.zeros((len(log_weights), self.design.width))
+        for stack in self.stacks:
+            if stack.rows.points > 1:
+                expected, found = expected_coefficients(stack, self.nodes), log_weights[stack.members]
+                expected -= expected.mean(axis=2, keepdims=True)
+                slopes = np.vecmat(found, np.linalg.pinv(expected, rtol=1e-6))
+                slopes[found.var(axis=1) > 0.3] = 0  # far from linear
+                gradients[stack.members] = self._in_theta(stack, slopes[:, None]).toarray()
+        return gradients
 
     def growth_with_tau(self) -> Array | None:
         """For each element of theta, g such that its variance grows about as 1 + g tau².

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.chains import jags_seed
-from crossnma_nb.engine.correction import correct, efficiency, propose, weigh
+from crossnma_nb.engine.correction import correct, efficiency, propose, total_log_weight, weigh
 from crossnma_nb.engine.costs import (
     MOST_EXACT_LINES,
     correction_cost,
@@ -22,7 +22,7 @@ from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
 from crossnma_nb.engine.units import STRIDE, Units, free_starts
-from crossnma_nb.model.design import Design
+from crossnma_nb.model.design import Combination, Design
 from crossnma_nb.model.families import Array
 
 PILOT_COST = 200_000  # microseconds
@@ -51,6 +51,8 @@ class Pilot:
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
     def run(self) -> None:
+        if self.nodes:
+            self.units = replace(self.units, tilt=self._tilt())
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
         self.length = int(np.clip(PILOT_COST / iteration_cost(self.design, self.stacks), 160, 400))
@@ -94,7 +96,18 @@ class Pilot:
                     self.log_weights[part.members] = log_weight[~noisy]
                 else:
                     pending.append((part, weigh(part, nodes, self.rng)[0]))
-        self.efficiency = efficiency(self.log_weights.sum(axis=0))
+        self.efficiency = efficiency(total_log_weight(self.log_weights, nodes))
+        self.gradients = Influence(self.design, self.stacks, nodes).weight_gradients(self.log_weights)
+
+    def _tilt(self) -> tuple[Combination, float] | None:
+        """A normal row so distant that it is linear in theta, and stands in for the trend in the weights."""
+        summarised = [study for stack in self.stacks if stack.rule != EXACT for study in stack.members]
+        gradient = self.gradients[summarised].sum(axis=0)
+        trend = gradient @ self.nodes["theta"]
+        if trend.var() < 0.02:
+            return None
+        distance = 30 * trend.std()
+        return {int(k): gradient[k] / distance for k in np.flatnonzero(gradient)}, distance + trend.mean() / distance
 
     def explore(self) -> None:
         if self.design.bias is None:

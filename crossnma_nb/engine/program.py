@@ -20,6 +20,20 @@ from crossnma_nb.templating import environment
 
 Data = dict[str, Any]
 
+MONITORS = (
+    "theta",
+    "spread",
+    "raw_spread",
+    "mode",
+    "variance",
+    "scale",
+    "share",
+    "probability",
+    "level",
+    "own",
+    "untilt",
+)
+
 
 def _ragged(name: str, matrix: sparse.csr_array) -> Data:
     """A sparse matrix as JAGS indexes it. An empty row points just past the vector's end, where a 0 is kept."""
@@ -46,8 +60,9 @@ def _normal(name: str, rows: NormalRows) -> Data:
 def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     shifts, width = units.shifts, design.width
+    tilt, tilt_y = units.tilt or ({}, 0)
     if shifts:
-        (design, stacks), named = shifts.applied(design, stacks), shifts.combinations(named)
+        (design, stacks), (tilt, *named) = shifts.applied(design, stacks), shifts.combinations([tilt, *named])
         width += shifts.count
     summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], width)
     exact = [  # in full precision
@@ -59,6 +74,8 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         "n_studies": len(design.studies),
         "n_named": len(named),
         **_ragged("named", as_matrix(named, width)),
+        **_ragged("tilt", as_matrix([tilt], width)),
+        "tilt_y": tilt_y,
         **_shared_data(design, everything, width, units),
         **units.data(design),
         **_normal("summary", summarised.compressed()),
@@ -83,9 +100,8 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
     )
     statements = re.sub(r"#.*", "", code)
     used = set(re.findall(r"\w+", statements))
-    monitors = ("theta", "spread", "raw_spread", "mode", "variance", "scale", "share", "probability", "level", "own")
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
-    watched = tuple(name for name in monitors if name in used)
+    watched = tuple(name for name in MONITORS if name in used)
     return Program(code, arrays, watched, units.spread_steps is not None, shifts.basis if shifts else None)
 
 

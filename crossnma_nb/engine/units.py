@@ -1,4 +1,4 @@
-"""The units that JAGS samples in, learnt from a pilot. They change its speed, not its target."""
+"""The units that JAGS samples in, learnt from a pilot. They change its speed, not the posterior."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from scipy.special import logit
 from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
-from crossnma_nb.model.design import Design, Spread
+from crossnma_nb.model.design import Combination, Design, Spread
 from crossnma_nb.model.families import Array
 
 # JAGS's slice sampler steps by 1, and does best when that is this many SDs. Its own adaptation settles on one SD.
@@ -30,6 +30,7 @@ class Units:
     growth: Array | None = None
     shifts: Shifts | None = None
     deviations: tuple[Array, Array] | None = None  # see `Influence.on_deviations`
+    tilt: tuple[Combination, float] | None = None  # a row like a prior's, which the weights take out again
     biased: Array | None = None
     spread_steps: Array | None = None
 

@@ -81,16 +81,19 @@ class Rows:
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
         studies, _, draws = coefficients.shape
-        coefficients = coefficients.astype(self.matrix.dtype, copy=False)
-        step = max(4, CACHE_SIZE // (studies * draws * self.points))
+        # An average of many points is as good in single precision, whatever the counts.
+        dtype = np.float32 if self.points > 1 else self.matrix.dtype
+        coefficients = coefficients.astype(dtype, copy=False)
+        step = max(4 if self.points == 1 else 1, CACHE_SIZE // (studies * draws * self.points))
         has_offset = self.offset.any()
         for start in range(0, self.y.shape[-1], step):
             lines = slice(start * self.points, (start + step) * self.points)
-            eta = self.matrix[:, lines] @ coefficients
+            eta = self.matrix[:, lines].astype(dtype, copy=False) @ coefficients
             if has_offset:
                 eta += self.offset[:, lines, None]
             if self.points > 1:
-                eta = self.link(self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2))
+                fitted = self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2)
+                eta = self.link(fitted.astype(float))
             yield slice(start, start + step), eta
 
     def link(self, fitted: Array) -> Array:

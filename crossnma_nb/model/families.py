@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit, xlogy
+from scipy.special import logit, xlogy
 
 Array = NDArray[np.floating]
 
@@ -59,6 +59,11 @@ def _exp(eta: Array) -> Array:
     return np.exp(np.minimum(eta, 60))
 
 
+def _logistic(eta: Array) -> Array:
+    """Several times as fast as SciPy's."""
+    return 1 / (1 + np.exp(np.minimum(-eta, 80)))
+
+
 def _logit_terms(eta: Array) -> tuple[Array, Array]:
     # The hot loop of participant data: in place, and log(1 + x), which is twice as fast as log1p.
     np.minimum(eta, 80, out=eta)
@@ -82,7 +87,7 @@ def _identity(values: Array) -> Array:
     return values
 
 
-LOGIT = Family("logit", "binomial", logit, expit, _logit_terms)
+LOGIT = Family("logit", "binomial", logit, _logistic, _logit_terms)
 LOG = Family("log", "binomial", np.log, lambda eta: np.exp(np.minimum(eta, 0)), _log_terms)
 CLOGLOG = Family(
     "cloglog", "binomial", lambda risk: np.log(-np.log1p(-risk)), lambda eta: -np.expm1(-_exp(eta)), _cloglog_terms
