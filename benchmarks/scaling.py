@@ -79,6 +79,7 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "100,000 participants, 3 covariates": lambda: _people(100_000),
     "1,000,000 participants, no covariates": lambda: _people(1_000_000, 0),
     "1,000,000 participants, 3 covariates": lambda: _people(1_000_000),
+    "1,000,000 participants, 3 covariates, event times": lambda: _people(1_000_000, measure="HR"),
 }
 
 

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from crossnma_nb.engine.correction import correct, in_blocks, total_log_weight
 from crossnma_nb.engine.jags import Nodes, Program, run_chain
@@ -27,10 +28,7 @@ class WeightedMean:
 
     @classmethod
     def of(cls, values: Array, log_weight: Array) -> Self:
-        weight = np.exp(log_weight - log_weight.max())
-        return cls(
-            float(log_weight.max() + np.log(weight.sum())), values @ (weight / weight.sum()).astype(values.dtype)
-        )
+        return cls(float(np.logaddexp.reduce(log_weight)), values @ softmax(log_weight))
 
     def __add__(self, other: Self) -> Self:
         log_total = float(np.logaddexp(self.log_total, other.log_total))
@@ -97,10 +95,13 @@ def _corrected(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) 
 
 def _mean_fitted(stack: Stack, coefficients: Array, log_weight: Array) -> WeightedMean:
     """Fitted values serve pD alone, so many rows make do with a part of the draws."""
-    rows = stack.rows
-    stride = 1 if rows.offset.shape[1] < 64 else max(8, len(log_weight) // 256)
-    parts = [
-        WeightedMean.of(rows.family.inverse(eta), log_weight[::stride])
-        for _, eta in rows.predictors(coefficients[..., ::stride])
-    ]
-    return WeightedMean(parts[0].log_total + np.log(stride), np.concatenate([part.mean for part in parts], axis=1))
+    rows, risk_sets = stack.rows, stack.risk_sets
+    stride = 1 if stack.lines < 64 else max(8, len(log_weight) // 256)
+    coefficients, log_weight = coefficients[..., ::stride], log_weight[::stride]
+    weights = softmax(log_weight)
+    if risk_sets:
+        mean = risk_sets.mean_hazards(coefficients, weights)
+    else:
+        parts = [rows.family.inverse(eta) @ weights.astype(eta.dtype) for _, eta in rows.predictors(coefficients)]
+        mean = np.concatenate(parts, axis=1)
+    return WeightedMean(float(np.logaddexp.reduce(log_weight) + np.log(stride)), mean)

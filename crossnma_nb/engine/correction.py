@@ -135,7 +135,7 @@ def in_blocks(nodes: Nodes, length: int) -> list[Nodes]:
 
 def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
-    per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.rows.offset.shape[1], 200))
+    per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.lines, 200))
     parts = [_weigh_block(stack, block, rng) for block in in_blocks(nodes, max(32, CACHE_SIZE // per_draw))]
     log_weight, coefficients, log_likelihood = (
         np.concatenate(part, axis=-1, dtype=float) for part in zip(*parts, strict=True)

@@ -27,6 +27,11 @@ def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
     return total
 
 
+def restart_cost(design: Design, stacks: Sequence[Stack]) -> float:
+    """Starting a stretch: compiling the model, sending the rows and returning their fitted values."""
+    return 400 * iteration_cost(design, stacks) + 0.5 * sum(len(stack.members) * stack.lines for stack in stacks)
+
+
 def exact_cost(stack: Stack) -> float:
     """One exact study's part in an iteration: each coefficient that reaches its rows slices through them all."""
     reaching = sum(link.nnz for link in stack.links.values()) / len(stack.members) + stack.free + 2 * stack.effects
@@ -35,8 +40,7 @@ def exact_cost(stack: Stack) -> float:
 
 def point_cost(stack: Stack) -> float:
     """One point of one study's weight."""
-    lines = (stack.risk_sets or stack.rows).matrix.shape[1]
-    return 0.025 * stack.size + lines * (0.004 if lines >= 64 else 0.015)
+    return 0.025 * stack.size + stack.lines * (0.004 if stack.lines >= 64 else 0.015)
 
 
 def correction_cost(stacks: Sequence[Stack]) -> float:

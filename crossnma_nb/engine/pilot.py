@@ -127,6 +127,8 @@ class Pilot:
             if before >= GOOD_EFFICIENCY and not (integrated and step == 0):
                 return
             self.stacks = [stack.refined(*self._moments(stack)) for stack in self.stacks]
+            if step == 0:  # better summaries need fewer points
+                self.stacks = [stack.afresh() for stack in self.stacks]
             self.run()
             if step > 0 and POOR_EFFICIENCY < self.efficiency < 1.1 * before:
                 return

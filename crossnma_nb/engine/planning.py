@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossnma_nb.engine import jags
-from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, restart_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.jags import Nodes, Program
 from crossnma_nb.engine.pilot import Pilot
@@ -104,7 +104,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
     if len(design.shared.independent) < design.width:
         units = replace(units, deviations=pilot.influence.on_deviations())
-    stacks = [replace(stack, sites=None) for stack in pilot.stacks]
+    stacks = [stack.for_sampling() for stack in pilot.stacks]
     iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)
     thin, ess_per_draw = _thinning(mixing, pilot.efficiency, iteration, afterwards)
@@ -117,7 +117,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         thin=thin,
         ess_per_draw=ess_per_draw,
         draw_cost=thin * iteration + afterwards,
-        restart_cost=400 * iteration,
+        restart_cost=restart_cost(design, stacks),
         uninformed=uninformed,
         jags_version=jags.version(),
     )

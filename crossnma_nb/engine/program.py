@@ -173,7 +173,7 @@ def _exact_data(stacks: Sequence[Stack], width: int) -> Data:
         "free_precision": joined(stack.free_precision for stack in stacks),
         **_ragged("direction", diagonal(stack.summary.directions for stack in stacks)),
         **_ragged("gain", diagonal(stack.summary.free_gain for stack in stacks)),
-        **_ragged("line", diagonal(stack.rows.matrix for stack in stacks)),
+        **_ragged("line", diagonal(stack.rows.lines() for stack in stacks)),
         "line_offset": joined(stack.rows.offset for stack in stacks),
         "has_offset": any(stack.rows.offset.any() for stack in stacks),
         "n_lines": sum(stack.rows.offset.size for stack in stacks),

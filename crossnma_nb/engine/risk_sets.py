@@ -4,6 +4,7 @@ Each interval's baseline hazard is then gamma. Drawing it so leaves the weights 
 dozen, and one term for each participant where there was one for each interval too.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,31 +26,43 @@ class RiskSets:
     score: Array  # (studies, other coefficients): the lines of `matrix`, summed over events
 
     @classmethod
-    def of(cls, rows: Rows, intervals: int, prior_precision: Array) -> Self | None:
+    def of(cls, rows: Rows, prior_precision: Array) -> Self | None:
         """None unless these are event times, with weak priors on their intercepts."""
-        if rows.group is None:
+        if rows.group is None or rows.interval is None:
             return None
-        in_interval, others = rows.matrix[..., :intervals], rows.matrix[..., intervals:]
-        events = np.vecmat(rows.y, in_interval).astype(float)
-        if np.any(prior_precision[:, :intervals] > STRONGEST_PRIOR * events):
+        (studies, groups, _), intervals = rows.matrix.shape, rows.interval.max() + 1
+        events, exposure = np.zeros((2, studies, intervals, groups), rows.matrix.dtype)
+        cells = np.arange(studies)[:, None], rows.interval, rows.group
+        events[cells], exposure[cells] = rows.y, rows.size
+        by_interval, others = events.sum(axis=2, dtype=float), rows.matrix[..., intervals:]
+        if np.any(prior_precision[:, :intervals] > STRONGEST_PRIOR * by_interval):
             return None
-        groups = rows.group.max() + 1
-        exposure = np.zeros((len(events), intervals, groups), rows.size.dtype)
-        exposure[np.arange(len(events))[:, None], in_interval.argmax(axis=2), rows.group] = rows.size
-        # Every group is at risk in the first interval, whose rows come first.
-        return cls(events, exposure, others[:, :groups].copy(), np.vecmat(rows.y.astype(float), others))
+        return cls(by_interval, exposure.copy(), others.copy(), np.vecmat(events.sum(axis=1, dtype=float), others))
 
     @property
     def intervals(self) -> int:
         return self.events.shape[1]
 
-    def draw(self, others: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Given (studies, other coefficients, draws): intercepts, the log likelihood there, and its integral."""
-        studies, _, draws = others.shape
-        step, hazard = max(32, CACHE_SIZE // (studies * draws)), np.zeros((studies, self.intervals, draws))
+    def _ratios(self, others: Array) -> Iterator[tuple[slice, Array]]:
+        """Blocks of groups, each with its hazard ratios: (studies, groups, draws)."""
+        others = others.astype(self.matrix.dtype, copy=False)
+        step = max(32, CACHE_SIZE // (len(others) * others.shape[2]))
         for start in range(0, self.matrix.shape[1], step):
             eta = self.matrix[:, start : start + step] @ others
-            hazard += self.exposure[..., start : start + step] @ np.exp(np.clip(eta, -60, 60, out=eta), out=eta)
+            yield slice(start, start + step), np.exp(np.clip(eta, -60, 60, out=eta), out=eta)
+
+    def mean_hazards(self, coefficients: Array, weights: Array) -> Array:
+        """(studies, groups, intervals), averaged over draws."""
+        baselines = (np.exp(coefficients[:, : self.intervals]) * weights).swapaxes(1, 2).astype(self.matrix.dtype)
+        return np.concatenate(
+            [ratio @ baselines for _, ratio in self._ratios(coefficients[:, self.intervals :])], axis=1
+        )
+
+    def draw(self, others: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Given (studies, other coefficients, draws): intercepts, the log likelihood there, and its integral."""
+        hazard = np.zeros((len(others), self.intervals, others.shape[2]))
+        for groups, ratio in self._ratios(others):
+            hazard += self.exposure[..., groups] @ ratio
         expected = rng.standard_gamma(self.events[..., None], hazard.shape)
         intercepts, linear = np.log(expected / hazard), np.vecmat(self.score, others)
         at_draw = linear + np.vecmat(self.events, intercepts) - expected.sum(axis=1)

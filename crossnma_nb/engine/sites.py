@@ -4,7 +4,8 @@ Matching means and variances, not the mode, keeps the error from adding up over 
 propose: weights restore the exact likelihood, so a poor one costs time and never accuracy.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,39 +18,47 @@ ROWS_AT_ONCE = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Row by row, `shift * eta - precision * eta² / 2`, where eta = `matrix` @ coefficients + `offset`."""
+    """Row by row, `shift * eta - precision * eta² / 2`, where eta is the predictor of `linear`."""
 
     precision: Array
     shift: Array
-    matrix: Array
-    offset: Array
+    linear: Rows
+
+    def blocks(self) -> Iterator[tuple[tuple[slice, slice], Array]]:
+        """A few rows at a time, with their lines of the design matrix."""
+        for start in range(0, self.shift.shape[1], ROWS_AT_ONCE):
+            block = np.s_[:, start : start + ROWS_AT_ONCE]
+            yield block, self.linear.lines(block[1])
 
     def quadratic(self) -> tuple[Array, Array]:
         """The same log likelihood in the coefficients: (information, score at zero)."""
-        transposed = self.matrix.swapaxes(1, 2)
-        information = (transposed * self.precision[:, None]) @ self.matrix
-        return information, np.matvec(transposed, self.shift - self.precision * self.offset)
+        studies, _, size = self.linear.matrix.shape
+        information, score = np.zeros((studies, size, size)), np.zeros((studies, size))
+        for block, lines in self.blocks():
+            transposed, precision = lines.swapaxes(1, 2).astype(float), self.precision[block]
+            information += (transposed * precision[:, None]) @ lines
+            score += np.matvec(transposed, self.shift[block] - precision * self.linear.offset[block])
+        return information, score
 
 
 def crude_sites(rows: Rows) -> Sites:
-    level, precision = rows.family.crude(rows.y, rows.size)
+    level, precision = rows.family.crude(rows.y.astype(float), rows.size.astype(float))
     if rows.residual is not None:
         participants, squares = rows.residual.T[..., None]
         precision = precision * np.maximum(participants - rows.y.shape[1] - 2, 1) / squares
-    matrix, offset = _linearised(rows, np.zeros(rows.matrix.shape[::2]))
-    return Sites(precision, precision * level, matrix, offset)
+    return Sites(precision, precision * level, _linearised(rows, np.zeros(rows.matrix.shape[::2])))
 
 
-def _linearised(rows: Rows, coefficients: Array) -> tuple[Array, Array]:
+def _linearised(rows: Rows, coefficients: Array) -> Rows:
     """Each integrated row's predictor as a linear function, exact at these coefficients."""
     if rows.points == 1:
-        return rows.matrix, rows.offset
+        return rows
     shape = (len(coefficients), -1, rows.points)
     eta = (np.matvec(rows.matrix, coefficients) + rows.offset).reshape(shape)
     averaged = rows.link(rows.family.inverse(eta).mean(axis=2))
     influence = rows.family.slope(eta) / np.maximum(rows.family.slope(averaged), 1e-300)[..., None]
     matrix = np.vecmat(influence, rows.matrix.reshape(*eta.shape, -1)) / rows.points
-    return matrix, averaged - np.matvec(matrix, coefficients)
+    return replace(rows, matrix=matrix, offset=averaged - np.matvec(matrix, coefficients), points=1)
 
 
 @cache
@@ -63,10 +72,8 @@ def updated_sites(rows: Rows, sites: Sites, mean: Array, covariance: Array) -> S
     if rows.family.distribution == "normal":
         return sites
     precision, shift = np.empty_like(sites.precision), np.empty_like(sites.shift)
-    for start in range(0, rows.y.shape[1], ROWS_AT_ONCE):
-        block = np.s_[:, start : start + ROWS_AT_ONCE]
-        matrix = sites.matrix[block]
-        centre = np.matvec(matrix, mean) + sites.offset[block]
+    for block, matrix in sites.blocks():
+        centre = np.matvec(matrix, mean) + sites.linear.offset[block]
         variance = np.maximum(np.vecdot(matrix @ covariance, matrix), 1e-10)
         old_precision, old_shift = sites.precision[block], sites.shift[block]
         # A row with little say in its own predictor is nearly quadratic across that predictor's range.
@@ -83,7 +90,7 @@ def updated_sites(rows: Rows, sites: Sites, mean: Array, covariance: Array) -> S
         precision[block] = np.maximum(old_precision + 1 / spread - 1 / variance, old_precision / 16)
         gained = precision[block] - old_precision
         shift[block] = old_shift + gained * centre + moved * (1 / variance + gained)
-    return Sites(precision, shift, *_linearised(rows, mean))
+    return Sites(precision, shift, _linearised(rows, mean))
 
 
 def _softened(rows: Rows, eta: Array, y: Array, size: Array) -> Array:

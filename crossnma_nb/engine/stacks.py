@@ -74,6 +74,11 @@ class Stack:
         return self.loadings.shape[2]
 
     @property
+    def lines(self) -> int:
+        """How many predictors each study's weight takes."""
+        return self.risk_sets.matrix.shape[1] if self.risk_sets else self.rows.offset.shape[1]
+
+    @property
     def likelihood(self) -> tuple[str, bool]:
         """Its name, and whether it is integrated over covariates."""
         return "student" if self.rows.residual is not None else self.rows.family.name, self.rows.points > 1
@@ -97,14 +102,24 @@ class Stack:
         assert self.sites is not None
         return self._with_sites(updated_sites(self.rows, self.sites, mean, covariance), mean)
 
+    def for_sampling(self) -> Self:
+        """Without what only the pilot needs, since every stretch of every chain is sent a copy."""
+        if self.risk_sets is None or self.rule == EXACT:
+            return replace(self, sites=None, risk_sets=None)
+        return replace(self, sites=None, rows=_selected(self.rows, np.s_[:, :0]))
+
+    def afresh(self) -> Self:
+        """Under the rule that it started with."""
+        return replace(self, rule=_first_rule(float(self.arm_events.min()), self.free)) if self.rule.weighs else self
+
     def flattened(self, mean: Array, kept: Array) -> Self:
         """With only a share, `kept`, of each of the (studies, arms)' curvature, and the same slope at `mean`."""
         assert self.sites is not None
-        sites = self.sites
-        moves = np.abs(sites.matrix @ self.arm_shifts.swapaxes(1, 2))
+        sites, lines = self.sites, self.sites.linear.lines()
+        moves = np.abs(lines @ self.arm_shifts.swapaxes(1, 2))
         in_arm = moves > 1e-6 * moves.max(axis=(1, 2), keepdims=True)
         share = np.where(in_arm, kept[:, None], 1).min(axis=2)
-        eta = np.matvec(sites.matrix, mean) + sites.offset
+        eta = np.matvec(lines, mean) + sites.linear.offset
         # With almost no curvature left, the Monte Carlo error in the slope would carry the summary far away.
         slope = (sites.shift - sites.precision * eta) * np.minimum(1, 10 * share)
         precision = share * sites.precision
@@ -115,7 +130,7 @@ class Stack:
         return replace(self, sites=sites, summary=summary)
 
 
-def _selected(record: Any, chosen: np.ndarray) -> Any:
+def _selected(record: Any, chosen: Any) -> Any:
     values = {entry.name: getattr(record, entry.name) for entry in fields(record)}
     arrays = {name: value[chosen] for name, value in values.items() if isinstance(value, np.ndarray)}
     nested = {
@@ -136,7 +151,7 @@ def stack_studies(design: Design) -> list[Stack]:
     for position, study in enumerate(design.studies):
         rows = study.rows
         shape = rows.matrix.shape, rows.points, study.loadings.shape, rows.residual is None, study.keep_draws
-        hazards = None if rows.group is None else (rows.group.max(), study.intercepts)
+        hazards = None if rows.interval is None else (rows.interval.size, rows.interval.max())
         is_sparse = study.arm_events.min() < SPARSE_EVENTS
         groups.setdefault((rows.family.name, shape, study.arm_shifts.shape, hazards, is_sparse), []).append(position)
     stacks = []
@@ -157,6 +172,7 @@ def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
     free_mean = np.array([[prior.mean for prior in study.free_priors] for study in studies], dtype=float)
     free_precision = np.array([[prior.sd**-2 for prior in study.free_priors] for study in studies], dtype=float)
     loadings = np.stack([study.loadings for study in studies])
+    arm_events = np.stack([study.arm_events for study in studies])
     sites, centre = _fitted_alone(rows, free_mean, free_precision)
     stack = Stack(
         members=members,
@@ -165,12 +181,12 @@ def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
         free_mean=free_mean,
         free_precision=free_precision,
         loadings=loadings,
-        arm_events=np.stack([study.arm_events for study in studies]),
+        arm_events=arm_events,
         arm_shifts=np.stack([study.arm_shifts for study in studies]),
-        risk_sets=RiskSets.of(rows, first.intercepts, free_precision),
+        risk_sets=RiskSets.of(rows, free_precision),
         sites=sites,
         summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
-        rule=_first_rule(min(float(study.arm_events.min()) for study in studies), free_mean.shape[1]),
+        rule=_first_rule(float(arm_events.min()), free_mean.shape[1]),
         keep_draws=first.keep_draws,
     )
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack

@@ -19,6 +19,10 @@ from crossnma_nb.errors import Cancelled, SamplingError
 MOST_WORKERS = 8
 TRIES = 3  # a task may also be lost when another run's cancellation restarts the pool
 LOST = (BrokenExecutor, loky.process_executor.ShutdownExecutorError)
+WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # loky would take a large fit for a leak, restart the worker and warn
+}
 
 _pool: loky.ProcessPoolExecutor | None = None
 _pool_lock = threading.Lock()
@@ -89,9 +93,11 @@ def start_workers() -> loky.ProcessPoolExecutor:
     global _pool
     with _pool_lock:
         if _pool is None:
-            one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
             _pool = loky.ProcessPoolExecutor(
-                min(loky.cpu_count(), MOST_WORKERS), initializer=_start_worker, initargs=(os.getpid(),), env=one_thread
+                min(loky.cpu_count(), MOST_WORKERS),
+                initializer=_start_worker,
+                initargs=(os.getpid(),),
+                env=WORKER_ENVIRONMENT,
             )
             _pool.submit(int)
         return _pool

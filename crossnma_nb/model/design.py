@@ -45,7 +45,8 @@ class Rows:
 
     A row that is integrated over covariates has `points` consecutive lines in `matrix` and `offset`.
     `residual` is (participants, residual sum of squares) where normal rows estimate their variance.
-    Rows of event times are for an interval and a `group` of like participants.
+    A row of event times is for an `interval`, which picks its intercept, and a `group` of like participants;
+    `matrix` then has a line for each group alone.
     """
 
     family: Family
@@ -56,6 +57,7 @@ class Rows:
     points: int = 1
     residual: Array | None = None
     group: np.ndarray | None = None
+    interval: np.ndarray | None = None
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
@@ -78,6 +80,14 @@ class Rows:
         arrays = ("y", "size", "matrix", "offset")
         return replace(self, **{name: getattr(self, name).astype(np.float32) for name in arrays})
 
+    def lines(self, chosen: slice = slice(None)) -> Array:
+        """A stack's design matrix, or these lines of it."""
+        if self.group is None or self.interval is None:
+            return self.matrix[:, chosen]
+        lines = self.matrix[np.arange(len(self.matrix))[:, None], self.group[:, chosen]]
+        np.put_along_axis(lines, self.interval[:, chosen, None], 1, axis=2)
+        return lines
+
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
         studies, _, draws = coefficients.shape
@@ -88,7 +98,7 @@ class Rows:
         has_offset = self.offset.any()
         for start in range(0, self.y.shape[-1], step):
             lines = slice(start * self.points, (start + step) * self.points)
-            eta = self.matrix[:, lines].astype(dtype, copy=False) @ coefficients
+            eta = self.lines(lines).astype(dtype, copy=False) @ coefficients
             if has_offset:
                 eta += self.offset[:, lines, None]
             if self.points > 1:
@@ -135,10 +145,6 @@ class Study:
     level: int | None = None  # the position in theta of its baseline level, under baseline-risk regression
     level_slope: Combination = field(default_factory=dict)  # theta holds its level times 1 + this slope
     keep_draws: bool = False
-
-    @property
-    def intercepts(self) -> int:
-        return sum(name.startswith("intercept[") for name in self.coefficients)
 
 
 @dataclass(frozen=True)
