@@ -137,6 +137,8 @@ def _sentence(fit: "Fit", words: pd.DataFrame) -> str:
         sentence = f"The rules suggest major concerns for {affected} of {among}: {', '.join(domains)}."
     else:
         sentence = f"In the domains that can be assessed, the rules suggest no major concern among {among}."
+    if not unknown["incoherence"] and (unsplit := int((words["incoherence"] == UNKNOWN).sum())):
+        sentence += f" Incoherence is not assessed in {unsplit} of them, for want of a converged node split."
     is_common = fit.spec.model.effects == "common"
     needs = {
         "within_study_bias": "a rob column",

@@ -29,6 +29,7 @@ def _contrasts(fit: "Fit") -> pd.DataFrame:
         versus=arms["treatment"].to_numpy()[base],
         effect=crude.level - crude.level[base],
         se=np.sqrt(crude.variance + crude.variance[base]),
+        shared=crude.variance[base],
         own=np.arange(len(arms)),
         base=base,
     )
@@ -64,6 +65,7 @@ def _linearised(fit: "Fit", table: pd.DataFrame, tau: float) -> pd.DataFrame:
         precision = size * family.slope(fitted) ** 2 / (mean if family is POISSON else mean * (1 - mean))
         table.loc[has_counts, "effect"] = level[0] - level[1] + adjustment
         table.loc[has_counts, "se"] = np.sqrt((1 / precision).sum(axis=0))
+        table.loc[has_counts, "shared"] = 1 / precision[1]
     return table
 
 
@@ -75,7 +77,10 @@ def _asymmetry(table: pd.DataFrame, tau: float) -> tuple[float, float] | None:
     if table["study"].nunique() < FEWEST_TESTED or spread < 1e-12:
         return None
     slope = weight @ (x * y) / spread
-    error = np.sqrt(max(weight @ (y - slope * x) ** 2 / freedom, 1e-12) / spread)
+    # A multi-arm study's contrasts share their baseline arm's error.
+    pull = weight * x * np.sqrt(table["shared"] + tau**2 / 2)
+    covariance = (pull.groupby(table["study"]).sum() ** 2).sum() - pull @ pull
+    error = np.sqrt(max(weight @ (y - slope * x) ** 2 / freedom, 1e-12) * (spread + covariance)) / spread
     return float(slope), float(2 * stdtr(freedom, -abs(slope / error)))
 
 
@@ -89,7 +94,7 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     by_size = np.sqrt((1 / fit.network.arms["n"].to_numpy()[table[["own", "base"]]]).sum(axis=1))
     smallness = tested["se"] if fit.network.measure == "MD" or np.isnan(by_size).any() else by_size
     test = _asymmetry(tested.assign(smallness=smallness), tau)
-    table = table.drop(columns=["own", "base"]).assign(smallness=smallness)
+    table = table.drop(columns=["own", "base", "shared"]).assign(smallness=smallness)
     table = table.assign(centred=_centred(table, "effect", table["se"] ** -2)).reset_index(drop=True)
     if test is None:
         sentence = (

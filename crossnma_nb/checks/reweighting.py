@@ -25,7 +25,14 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 LEAST_EFFICIENCY, SAFE_EFFICIENCY = 0.5, 0.9
+# Where the data change, estimates move, and one limit falls in the main fit's tail. At an efficiency of 1/2, that
+# limit would have a tenth of the effective draws.
+LEAST_WHEN_MOVED = 0.75
 FINITE_VARIANCE = 0.5  # the Pareto k below which weights have one
+# The share of an estimate's precision that may be taken away. It is the weights' true Pareto k, which draws often
+# understate; at 1/2 their variance is infinite, and intervals come out too narrow well before that.
+MOST_LEVERAGE = 1 / 3
+MOST_END_WEIGHT = 3  # times the mean weight
 FEWEST_SPARE = 15  # contrasts beyond the effects; with fewer, tails are long and hang on each study and on the prior
 CLEAR_OF_BOUND = 0.9  # as a share of the largest tau that the main prior allows
 
@@ -41,12 +48,13 @@ def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
     """The refit's result, or None where it must be sampled."""
     if not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
         return None
-    least = max(LEAST_EFFICIENCY, refit.spec.sampling.min_ess / fit.sampling.min_ess)
+    changes_data, wanted = refit.left_out or refit.variant, refit.spec.sampling.min_ess / fit.sampling.min_ess
+    least = max(LEAST_WHEN_MOVED if changes_data else LEAST_EFFICIENCY, wanted)
     weighted = None
     for weighted in _weights(fit, refit):
         if not efficiency(weighted.log_weights.ravel()) >= least:
             return None
-    if weighted is None:
+    if weighted is None or (changes_data and not _reaches_tau(fit, weighted.log_weights)):
         return None
     flat = weighted.log_weights.ravel()
     share, weights = efficiency(flat), normalised(flat).reshape(weighted.log_weights.shape)
@@ -76,18 +84,29 @@ def _under_prior(fit: Estimate, refit: Refit) -> Iterator[Weighted]:
     if "tau" not in fit.parameter_draws or "non-randomised" in fit.stages:  # whose own fit may use the prior too
         return
     own, other = (fit.settings.prior(spec.priors, "heterogeneity") for spec in (fit.spec, refit.spec))
-    if not (isinstance(own, Uniform) or _is_large(fit)):  # from a flat prior, the weights are bounded
+    # No weight can make draws where the main prior allowed few or none. From a flat one, the weights are bounded.
+    if not isinstance(own, Uniform) or own.lower > 0:
         return
-    old, new = own.scipy, other.scipy
-    tau, (lowest, highest) = fit.parameter_draws["tau"], old.ppf([0, 1])
-    # No weight can make draws where the main prior allowed none.
-    if lowest == 0 and tau.max() < CLEAR_OF_BOUND * highest:
-        yield Weighted(np.log(np.maximum(new.pdf(tau), 1e-300) / old.pdf(tau)))
+    tau, new = fit.parameter_draws["tau"], other.scipy
+    # A bound below the largest contrast may hide a second mode, in which tau explains a far outlier.
+    if tau.max() >= CLEAR_OF_BOUND * own.upper or (own.upper < fit.settings.scale and new.sf(own.upper) > 0):
+        return
+    if np.isfinite(log_weights := new.logpdf(tau)).any():
+        yield Weighted(log_weights)
+
+
+def _reaches_tau(fit: Estimate, log_weights: Array) -> bool:
+    """Weights that climb at either end of tau's draws speak of mass beyond them, however even they are elsewhere."""
+    if "tau" not in fit.parameter_draws:
+        return True
+    in_order = normalised(log_weights.ravel())[np.argsort(fit.parameter_draws["tau"], axis=None)]
+    hundredths = np.array_split(in_order, 100)
+    return bool(max(hundredths[0].mean(), hundredths[-1].mean()) <= MOST_END_WEIGHT)
 
 
 def _without_study(fit: Estimate, label: str) -> Iterator[Weighted]:
     study = StudyLikelihood.of(fit, label)
-    if study and (label,) not in nx.articulation_points(study_graph(fit)):
+    if study and study.leverage <= MOST_LEVERAGE and (label,) not in nx.articulation_points(study_graph(fit)):
         yield Weighted(-study.normal())
         yield Weighted(-study.exact())
 
@@ -100,6 +119,8 @@ def _with_column(fit: Estimate, name: str, column: Mapping[int, float]) -> Itera
             return
         studies.append((study, np.array([column.get(arm, 0.0) for arm in study.arms])[:, None, None]))
     score, information = np.sum([study.slope(shift) for study, shift in studies], axis=0)
+    if np.var(score / np.sqrt(information)) > MOST_LEVERAGE:
+        return
     noise = np.random.default_rng([fit.spec.sampling.seed, 1]).standard_normal(score.shape)
     draws = (score + noise * np.sqrt(information)) / information
     yield Weighted((score**2 / information - np.log(information)) / 2)

@@ -84,7 +84,7 @@ def _results(
     for refit in refits:
         if control.cancel.is_set():
             raise Cancelled("The run was cancelled.")
-        if result := reweighted(fit, refit):
+        if result := _reweighted_if_possible(fit, refit):
             yield refit, result
             tell()
         else:
@@ -93,6 +93,15 @@ def _results(
         for refit_and_result in sampled:
             yield refit_and_result
             tell()
+
+
+def _reweighted_if_possible(fit: "Fit", refit: Refit) -> RefitResult | None:
+    """A fault in this shortcut must not lose the batch."""
+    try:
+        return reweighted(fit, refit)
+    except Exception:
+        warnings.warn(f"Reweighting failed, so it is sampled.\n{traceback.format_exc()}", RuntimeWarning, stacklevel=2)
+        return None
 
 
 def _main_key(fit: "Fit") -> Hashable:

@@ -50,7 +50,7 @@ class StudyLikelihood:
         fewest = (events if family is POISSON else np.minimum(events, size - events)).min()
         if form == "participants" or (family is not NORMAL and fewest < FEWEST_EVENTS):
             return None
-        means = [study_means(network, covariate.name).item() for covariate in fit.settings.covariates]
+        means = [study_means(fit.network, covariate.name)[label] for covariate in fit.settings.covariates]
         effects = fit.coefficients.at(means, means)[..., [fit.position(name) for name in arms["treatment"]]]
         # A contrast's baseline arm may have no variance of its own.
         variance = observed["variance"].clip(lower=1e-9 * observed["variance"].sum())
@@ -66,6 +66,12 @@ class StudyLikelihood:
 
     def _centred(self, values: Array) -> Array:
         return values - (self._weight * values).sum(axis=0) / self._weight.sum(axis=0)
+
+    @property
+    def leverage(self) -> float:
+        """The largest share that it has of the posterior's precision in any of its contrasts."""
+        standardised = np.sqrt(self._weight) * self._centred(self.gaps)
+        return float(np.linalg.eigvalsh(np.cov(standardised.reshape(len(self.arms), -1)))[-1])
 
     def normal(self, shift: Array | float = 0.0) -> Array:
         """The log likelihood if the crude levels were normal, up to a constant."""

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import crossnma_nb as cn
-from crossnma_nb.checks import refitting
+from crossnma_nb.checks import refitting, running
 from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.registry import CHECKS
 from tests.checks.networks import checked, fitted, trials
@@ -91,6 +91,18 @@ def test_an_unexpected_error_in_one_check_loses_no_other_and_is_tried_again(monk
     assert "not assessable, because of an unexpected error (ZeroDivisionError" in found["outliers"].sentence
     assert found["contributions"].assessable
     assert checked(fit, "outliers").assessable
+
+
+def test_an_unexpected_error_in_reweighting_leaves_the_refit_to_be_sampled(monkeypatch):
+    monkeypatch.setattr(running, "reweighted", lambda *_: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="Reweighting failed"):
+        assert len(checked(fitted(trials(SMALL)), "leave_one_out").table) == 1 + len(SMALL)
+
+
+def test_cinema_says_how_many_comparisons_were_not_split():
+    found = checked(fitted(trials(), checks={"most_refits": 2}), "node_split", "cinema")
+    assert "covers 2 of 5" in found["node_split"].notes[0]
+    assert "Incoherence is not assessed in 3 of them" in found["cinema"].sentence
 
 
 def test_a_model_that_is_slow_to_sample_gets_fewer_refits_and_says_so():

@@ -64,3 +64,14 @@ def test_the_funnel_test_keeps_its_level_under_large_effects(measure, effect, ri
         alarms += funnel.conclude(replace(fit, network=network, parameter_draws={"tau": np.array([tau])}), {}).concern
     print(measure, alarms / FUNNELS)
     assert binom.ppf(0.002, FUNNELS, 0.05) <= alarms <= binom.ppf(0.998, FUNNELS, 0.05)
+
+
+def test_the_funnel_test_keeps_its_level_in_multi_arm_trials():
+    rng, alarms, networks = np.random.default_rng(1), 0, 100
+    arms = pd.DataFrame({"study": f"S{k}", "treatment": name} for k in range(20) for name in "ABCDEF")
+    se = rng.uniform(0.1, 0.5, 20).repeat(6)
+    fit = fitted(arms.assign(mean=rng.normal(0, se), se=se), sampling={"min_ess": 100})
+    for _ in range(networks):
+        network = replace(fit.network, arms=fit.network.arms.assign(mean=rng.normal(0, fit.network.arms["se"])))
+        alarms += funnel.conclude(replace(fit, network=network), {}).concern
+    assert alarms <= binom.ppf(0.998, networks, 0.05)

@@ -10,15 +10,15 @@ from crossnma_nb.checks import node_split, sensitivity
 from crossnma_nb.checks.refitting import fit_one
 from crossnma_nb.checks.reweighting import reweighted
 from crossnma_nb.checks.study_likelihood import StudyLikelihood
-from tests.checks.networks import checked, fitted, trials
+from tests.checks.networks import checked, contrasts, fitted, trials
 
 RISKS = {"OR": expit, "RR": lambda eta: np.exp(np.minimum(eta, 0)), "HR": lambda eta: -np.expm1(-np.exp(eta))}
 
 
-def dense(measure, seed=1):
-    """36 small trials of 7 treatments, so that no study or comparison carries much of an estimate."""
+def dense(measure, studies=36, seed=1):
+    """Small trials of 7 treatments, so that no study or comparison carries much of an estimate."""
     rng, rows = np.random.default_rng(seed), []
-    for study in range(36):
+    for study in range(studies):
         level, age = rng.normal(-1.5, 0.2), rng.normal(50, 5)
         for k in np.sort(rng.choice(7, 3 if study % 3 == 0 else 2, replace=False)):
             eta = level + 0.05 * k + 0.03 * (age - 50) * (k > 0) + rng.normal(0, 0.2)
@@ -83,7 +83,7 @@ def test_reweighting_agrees_with_sampling():
 )
 def test_reweighting_agrees_with_long_runs(measure, effects, covariates):
     regression = {"covariates": covariates, "interaction": "common"} if covariates else {}
-    fit = fitted(dense(measure), effects, measure=measure, regression=regression, sampling={"min_ess": 16_000})
+    fit = fitted(dense(measure, 72), effects, measure=measure, regression=regression, sampling={"min_ess": 16_000})
     assert_agrees(fit, 3)
 
 
@@ -94,3 +94,44 @@ def test_an_outlier_a_bridge_and_a_prior_past_the_main_bound_are_sampled():
     assert quick and not quick & {"Without S1", "Without S18"}
     assert not any(reweighted(fit, refit) for refit in sensitivity.prior_refits(fit).values())
     assert f"gave {len(quick)} of the 18 refits" in checked(fit, "leave_one_out").notes[0]
+
+
+def pairwise(differences, errors, measure="OR", **tables):
+    rows = (("B", "A", *row) for row in zip(differences, errors, strict=True))
+    return fitted(contrasts(*rows), "random", measure=measure, **tables)
+
+
+def reweighted_priors(fit):
+    return [name for name, refit in sensitivity.prior_refits(fit).items() if reweighted(fit, refit)]
+
+
+def test_priors_with_mass_where_the_main_fit_has_no_draws_are_sampled():
+    scores, errors = stats.norm.ppf(np.linspace(0.02, 0.98, 30)), np.full(30, 0.4)
+    assert reweighted_priors(pairwise(0.4 * scores, errors))
+    # Every draw is past the bound of uniform(0, 2.5).
+    assert not reweighted_priors(pairwise(5 * scores, errors, "SMD"))
+    # This prior allows no tau near 0.
+    assert not reweighted_priors(pairwise(0.4 * scores, errors, priors={"heterogeneity": "gamma(0.001, 0.001)"}))
+    # Tau is near 0 under the main prior, and near 10 under one that allows it.
+    outliers = pairwise([0] * 8 + [20, -20], [0.02] * 8 + [3, 3], "MD", priors={"heterogeneity": "uniform(0, 1)"})
+    assert outliers.parameter_draws["tau"].max() < 0.9 and not reweighted_priors(outliers)
+
+
+def test_one_of_two_equal_studies_and_one_side_of_an_even_loop_are_sampled():
+    """Their weights have an infinite variance, which the draws show less than half of the time."""
+    rows = [("B", "A", 0, 0.2)] * 20
+    for name in "CDEFGH":
+        rows += [(name, "A", 0, 0.2), (name, "B", 0, 0.2)]
+    fit = fitted(contrasts(*rows), sampling={"min_ess": 4000}, checks={"min_ess": 100})
+    quick = [bool(reweighted(fit, refit)) for refit in sensitivity.study_refits(fit).values()]
+    assert quick == [True] * 20 + [False] * 12
+    assert not any(reweighted(fit, refit) for refit in node_split.refits(fit).values())
+    assert StudyLikelihood.of(fit, "S21").leverage == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_study_that_alone_keeps_tau_from_zero_is_sampled():
+    errors = np.r_[0.03, 0.03, np.full(16, 0.3)]
+    for seed in range(1, 5):
+        differences = np.r_[0.3, 0, 0.3 * stats.norm.ppf(np.linspace(0.03, 0.97, 16))]
+        fit = pairwise(differences, errors, sampling={"seed": seed}, checks={"min_ess": 100})
+        assert not reweighted(fit, sensitivity.study_refits(fit)["Without S1"])
