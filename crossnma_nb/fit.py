@@ -15,7 +15,7 @@ from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.running import run_checks
 from crossnma_nb.data import Network
 from crossnma_nb.errors import InputError
-from crossnma_nb.formatting import interval
+from crossnma_nb.formatting import interval, intervals
 from crossnma_nb.model.options import Baseline
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, controlled
@@ -23,6 +23,7 @@ from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.options import Target
 from crossnma_nb.results.populations import Populations, populations
 from crossnma_nb.results.storage import pack
+from crossnma_nb.results.summaries import INTERVAL
 from crossnma_nb.results.survival import SurvivalResults
 from crossnma_nb.templating import environment
 
@@ -173,7 +174,7 @@ class Fit(Estimate):
     def _overview(self) -> Any:
         """The main table, as text: best ranked first."""
         ranks, effects = self.ranks(), self.effects()
-        cells = {name: interval(*row) for name, row in effects[["median", "lower", "upper"]].iterrows()}
+        cells = dict(zip(effects.index, intervals(effects[INTERVAL].to_numpy()), strict=True))
         columns = {
             "Median (95% interval)": ranks.index.map(cells).fillna("reference"),
             "SUCRA": ranks["sucra"].map("{:.2f}".format),
@@ -181,7 +182,7 @@ class Fit(Estimate):
         return ranks[[]].assign(**columns).rename_axis(None)
 
     def _parameter_lines(self) -> list[str]:
-        table = self.parameters()[["median", "lower", "upper"]].head(8)
+        table = self.parameters()[INTERVAL].head(8)
         return [f"{name} {interval(*row)}" for name, row in table.iterrows()]
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ def has_levels(design: Design) -> bool:
 def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
     """One iteration of JAGS."""
     has_factors = design.bias or has_levels(design)
-    per_row = (0.3 if design.shared.spreads else 0.15) * (3 if has_factors else 1)
+    per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
     pooled = sum(isinstance(prior, int) for prior in design.shared.priors)
     total = 3 + 0.2 * design.width + 2.0 * pooled
     for stack in stacks:

@@ -214,6 +214,11 @@ class Pilot:
         self.run()
         return True
 
+    def make_all_exact(self) -> None:
+        """With no further run, which would be slow and say little more."""
+        self.stacks, self.efficiency = self._with_exact(np.arange(len(self.design.studies))), 1.0
+        self.units = replace(self.units, tilt=None)
+
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
         theta, middles = self.nodes["theta"], self.units.middle

@@ -43,22 +43,22 @@ class Plan:
 
 def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
     """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
+    lines = sum(study.rows.offset.size for study in design.studies)
+    if sampling.likelihood == "exact" and lines > MOST_EXACT_LINES:
+        raise InputError(
+            f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
+            f"{lines:,}. Use 'auto', which gives the same posterior."
+        )
     pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]))
     pilot.run()
     pilot.refine()
     pilot.explore()
     uninformed = pilot.influence.uninformed_directions()
+    pilot.reach_tails()
     if sampling.likelihood == "exact":
-        if (lines := sum(study.rows.offset.size for study in design.studies)) > MOST_EXACT_LINES:
-            raise InputError(
-                f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
-                f"{lines:,}. Use 'auto', which gives the same posterior."
-            )
-        pilot.reach_tails()
         pilot.scale_by_tau()
-        pilot.make_exact(np.arange(len(design.studies)))
+        pilot.make_all_exact()
     else:
-        pilot.reach_tails()
         pilot.remedy(attempt)
         if pilot.scale_by_tau():
             pilot.run()

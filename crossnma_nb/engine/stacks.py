@@ -10,7 +10,7 @@ from scipy import sparse
 
 from crossnma_nb.engine.risk_sets import RiskSets
 from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
-from crossnma_nb.engine.summary import Summary, summarise, with_prior
+from crossnma_nb.engine.summary import Summary, summary_of, with_prior
 from crossnma_nb.model.design import Design, Rows, Study, Term, as_matrix
 from crossnma_nb.model.families import Array
 
@@ -126,7 +126,7 @@ class Stack:
         return self._with_sites(replace(sites, precision=precision, shift=slope + precision * eta), mean)
 
     def _with_sites(self, sites: Sites, centre: Array) -> Self:
-        summary = summarise(*sites.quadratic(), centre, self.free_mean, self.free_precision, self.loadings)
+        summary = summary_of(*sites.quadratic(), centre, self.free_mean, self.free_precision, self.loadings)
         return replace(self, sites=sites, summary=summary)
 
 
@@ -185,7 +185,7 @@ def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
         arm_shifts=np.stack([study.arm_shifts for study in studies]),
         risk_sets=RiskSets.of(rows, free_precision),
         sites=sites,
-        summary=summarise(*sites.quadratic(), centre, free_mean, free_precision, loadings),
+        summary=summary_of(*sites.quadratic(), centre, free_mean, free_precision, loadings),
         rule=_first_rule(float(arm_events.min()), free_mean.shape[1]),
         keep_draws=first.keep_draws,
     )

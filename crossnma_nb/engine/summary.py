@@ -41,7 +41,7 @@ def with_prior(information: Array, score: Array, mean: Array, precision: Array) 
     return information, score
 
 
-def summarise(
+def summary_of(
     information: Array, score: Array, centre: Array, free_mean: Array, free_precision: Array, loadings: Array
 ) -> Summary:
     free = free_mean.shape[1]

@@ -216,7 +216,8 @@ class FitPlots:
     def restricted_mean(self, *, versus: str | None = None, pages: bool = False, **options: Any) -> Any:
         """Differences in restricted mean survival in each study's population; options are `Fit.survival`'s."""
         found, versus = self.fit.survival(**options), self.fit.comparator(versus)
-        return self.mean_differences(found.restricted_mean(versus=versus), versus, found.horizon, pages=pages)
+        table = found.restricted_mean(versus=versus, studies=found.largest(found.horizon))
+        return self.mean_differences(table, versus, found.horizon, pages=pages)
 
     def mean_differences(self, table: pd.DataFrame, versus: str, horizon: float, *, pages: bool = False) -> Any:
         """The plot of `restricted_mean`, from a table of them that is already in hand."""

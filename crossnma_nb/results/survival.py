@@ -77,8 +77,8 @@ class SurvivalResults:
     @property
     def notes(self) -> tuple[str, ...]:
         largest = (
-            f"Survival and restricted means are tabulated for the {self._most_studies} largest studies whose "
-            "follow-up allows; `at_times` and `restricted_mean` of `fit.survival()` take any `studies` by name."
+            f"Reports and plots give survival and restricted means for the {self._most_studies} largest studies "
+            "whose follow-up allows. results.json and `fit.survival()` have every study."
         )
         return (*self._follow_up_notes(), *[largest] * (len(self.follow_up) > self._most_studies))
 
@@ -102,12 +102,16 @@ class SurvivalResults:
         people = self.summaries["covariates"]
         return stored_mix(people[people.index.get_level_values("arm").isin(arms)])
 
+    def largest(self, time: float) -> list[str]:
+        """The studies that a report has room for, among those that give results at that time."""
+        sizes = self.fit.network.arms.groupby("study")["n"].sum()
+        return list(sizes[self._studies(None, time).index].nlargest(self._most_studies).index)
+
     def _studies(self, named: Sequence[str] | None, time: float) -> pd.Series:
-        """The follow-up of the studies named, or else the largest, among those that give results at that time."""
+        """The follow-up of the studies named, or of all, among those that give results at that time."""
         ends = self.follow_up[(self.follow_up >= time) | self.options.extrapolate]
         if named is None:
-            sizes = self.fit.network.arms.groupby("study")["n"].sum()
-            return ends[ends.index.isin(sizes[ends.index].nlargest(self._most_studies).index)]
+            return ends
         names, known = list(map(str, as_list(named))), self.follow_up.index
         refuse(f"No study '{name}' has event times. {suggestion(name, known)}" for name in names if name not in known)
         return ends[ends.index.isin(names)]
@@ -143,10 +147,7 @@ class SurvivalResults:
         return pd.concat(dict(self._rows(outcome, times, versus, ends)), names=["study", "time"])
 
     def at_times(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:
-        """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s.
-
-        Without `studies`, it is for as many of the largest as give 400 rows at each time.
-        """
+        """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s."""
         return self._table(_surviving, self.times, versus, studies)
 
     def restricted_mean(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:

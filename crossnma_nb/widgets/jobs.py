@@ -59,7 +59,7 @@ class Jobs(traitlets.HasTraits):
                 self.error = explained(error)
 
     def start[T](self, stage: str, work: Callable[[], T], finish: Callable[[T], object]) -> None:
-        """Do `work` in the background, then hand its result to `finish` unless it was cancelled."""
+        """Do `work` in the background, then hand `finish` its result, or the fit that a cancelled run had finished."""
         with self.lock:
             if self.busy:
                 raise CrossnmaError("Something is still running. Wait for it, or cancel it.")
@@ -76,8 +76,10 @@ class Jobs(traitlets.HasTraits):
                 if self.cancelled.is_set():
                     raise Cancelled
                 finish(result)
-        except Cancelled:
+        except Cancelled as stop:
             with self.lock:
+                if stop.fit is not None:
+                    finish(stop.fit)
                 self.notice = "Cancelled."
         except Exception as error:
             with self.lock:

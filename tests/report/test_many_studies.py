@@ -9,12 +9,14 @@ from crossnma_nb.report.sections.survival import survival_results
 from tests.survival.test_survival import fitted, trial
 
 
-def test_survival_is_tabulated_for_the_largest_studies_or_those_named(monkeypatch):
+def test_a_report_tabulates_survival_for_the_largest_studies_and_python_for_all(monkeypatch):
     fit = fitted(trial("Small", "AB", 1, 100), trial("Large", "BC", 2, 200))
     whole = fit.survival().restricted_mean()
     monkeypatch.setattr("crossnma_nb.results.survival.MOST_ESTIMATES", 3)
     found = fit.survival()
-    pd.testing.assert_frame_equal(found.restricted_mean(), whole.loc[["Large"]])
+    pd.testing.assert_frame_equal(found.restricted_mean(), whole)
+    assert {row["study"] for row in found.results()["at_times"]} == {"Small", "Large"}
+    assert found.largest(found.horizon) == ["Large"]
     pd.testing.assert_frame_equal(found.restricted_mean(studies=["Small"]), whole.loc[["Small"]])
     assert "largest studies" in list(survival_results(fit))[1].items[-1]
     with pytest.raises(cn.InputError, match="Did you mean 'Small'"):

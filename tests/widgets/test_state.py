@@ -150,3 +150,16 @@ def test_the_model_is_built_again_only_when_it_changes(ready):
     problems = state.problems
     state.set_title("Later still")
     assert problems and state.problems == problems
+
+
+def test_cancelling_during_the_checks_keeps_the_fit(ready):
+    def cancel(change):
+        if change.new and change.new.stage.startswith("Check"):
+            ready.state.cancel()
+
+    ready.state.set("checks", run=["leave_one_out"])
+    ready.state.observe(cancel, "progress")
+    ready.state.run()
+    ready.state.wait()
+    assert ready.fit.converged and ready.fit.checks == {}
+    assert "Cancelled" in text(ready.run_bar)

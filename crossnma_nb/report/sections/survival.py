@@ -67,13 +67,13 @@ def survival_results(fit: "Fit", versus: str | None = None) -> Iterator[Block]:
     yield Table("kaplan-meier", "Kaplan-Meier estimates and numbers at risk.", found.kaplan_meier(), supplement=True)
     if found.reaches(found.horizon):
         name = f"Restricted mean survival up to time {found.horizon:g}"
-        table = found.restricted_mean(versus=versus)
+        table = found.restricted_mean(versus=versus, studies=found.largest(found.horizon))
         drawing = fit.plot.mean_differences(table, versus, found.horizon, pages=True)
         yield Figure("mean-survival-forest", f"{name}, as differences from {versus}.", drawing, f"{name}, by study.")
         headers = ("Mean time without the event", f"Difference from {versus}")
         yield _table("mean-survival", name, table, headers, False)
     if found.times and found.reaches(found.times[0]):
-        table = found.at_times(versus=versus)
+        table = found.at_times(versus=versus, studies=found.largest(min(found.times)))
         table[_SHARES] *= 100
         headers = ("Survival, %", f"Difference from {versus}, % points")
         yield _table("survival-times", "Survival at chosen times", table, headers, True)
