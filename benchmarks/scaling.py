@@ -48,6 +48,13 @@ def _people(count: int, covariates: int = 3, measure: str = "OR", **shape: Any) 
     return _analysis(replace(problem, participants=people), measure)
 
 
+def _integrated(trials: int) -> cn.Analysis:
+    problem, arms = simulate_participants(4000, 2, studies=6, seed=2), simulate_trials(trials, 5).tables["aggregate"]
+    x1, x2 = np.random.default_rng(2).normal(0, 0.5, (2, trials))[:, arms["study"].factorize()[0]]
+    arms = arms.assign(study="A" + arms["study"], x1=x1, x2=x2, x1_sd=1.0, x2_sd=1.0)
+    return _analysis(replace(problem, aggregate=arms), regression={"integrate": True})
+
+
 JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "20 trials, 3 treatments": lambda: _analysis(simulate_trials(20, 3, seed=2)),
     "200 trials, 20 treatments": lambda: _analysis(simulate_trials(200, 20, seed=2)),
@@ -55,6 +62,9 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "60 trials, risk 0.4%": lambda: _analysis(simulate_trials(60, 5, event_rate=0.004, seed=2)),
     "150 small trials, 100 treatments": lambda: _analysis(
         simulate_trials(150, 100, arm_size=60, event_rate=0.15, seed=2)
+    ),
+    "60 small trials, 40 treatments, risk 8%": lambda: _analysis(
+        simulate_trials(60, 40, arm_size=50, event_rate=0.08, seed=2)
     ),
     **{f"100 trials, {measure}": lambda measure=measure: _hundred(measure) for measure in cn.Model.choices("measure")},
     **{
@@ -70,12 +80,15 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "100 trials, baseline risk": lambda: _hundred(
         regression={"covariates": ["baseline_risk"], "interaction": "common"}
     ),
+    "100 trials, baseline risk, exchangeable": lambda: _hundred(regression={"covariates": ["baseline_risk"]}),
     "100 trials, exact likelihood": lambda: _hundred(sampling={"likelihood": "exact"}),
     "10,000 participants, 3 covariates": lambda: _people(10_000),
     "10,000 participants, 3 covariates, MD": lambda: _people(10_000, measure="MD"),
     "10,000 participants, 3 covariates, event times": lambda: _people(10_000, measure="HR"),
     "10,000 participants, 10 covariates": lambda: _people(10_000, 10),
     "6,000 participants, 2 covariates, risk 1%": lambda: _people(6_000, 2, event_rate=0.01),
+    "40,000 participants in 100 studies, event times": lambda: _people(40_000, 1, "HR", studies=100, treatments=20),
+    "4,000 participants and 200 trials, integrated": lambda: _integrated(200),
     "100,000 participants, 3 covariates": lambda: _people(100_000),
     "1,000,000 participants, no covariates": lambda: _people(1_000_000, 0),
     "1,000,000 participants, 3 covariates": lambda: _people(1_000_000),

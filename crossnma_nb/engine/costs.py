@@ -29,7 +29,9 @@ def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
 
 def restart_cost(design: Design, stacks: Sequence[Stack]) -> float:
     """Starting a stretch: compiling the model, sending the rows and returning their fitted values."""
-    return 400 * iteration_cost(design, stacks) + 0.5 * sum(len(stack.members) * stack.lines for stack in stacks)
+    exact = sum(len(stack.members) * exact_cost(stack) for stack in stacks if stack.rule == EXACT)
+    lines = sum(len(stack.members) * stack.lines for stack in stacks)
+    return 250 * (iteration_cost(design, stacks) - exact) + 25 * exact + 0.3 * lines
 
 
 def exact_cost(stack: Stack) -> float:

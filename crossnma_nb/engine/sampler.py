@@ -83,7 +83,7 @@ class _Run:
 
     def until_done(self, attempt: int) -> Sample:
         sampling, plan = self.sampling, self.plan
-        stretch = max(50, int(max(STRETCH_COST, 4 * plan.restart_cost) / plan.draw_cost))
+        stretch = max(50, int(max(STRETCH_COST, 8 * plan.restart_cost) / plan.draw_cost))
         # Split R-hat seldom falls to 1.01 before each chain has about 200 effective draws.
         target = max(sampling.min_ess, 200 * sampling.chains)
         goal = min(ceil(1.1 * target / plan.ess_per_draw / sampling.chains), 4 * target // sampling.chains)
