@@ -9,13 +9,9 @@ from crossnma_nb.model.design import Design
 MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
 
-def has_levels(design: Design) -> bool:
-    return design.studies[0].level is not None
-
-
 def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
     """One iteration of JAGS."""
-    has_factors = design.bias or has_levels(design)
+    has_factors = design.bias or design.levels
     per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
     pooled = sum(isinstance(prior, int) for prior in design.shared.priors)
     total = 3 + 0.2 * design.width + 2.0 * pooled

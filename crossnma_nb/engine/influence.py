@@ -136,7 +136,8 @@ class Influence:
         None unless studies are few for their effects: only then does that growth hold tau back.
         """
         effects = sum(len(stack.members) * stack.effects for stack in self.stacks)
-        if self.design.heterogeneity is None or effects > min(2 * self.design.width + 15, 5 * self.design.width):
+        width = self.design.width - self.design.levels
+        if self.design.heterogeneity is None or effects - self.design.levels > min(2 * width + 15, 5 * width):
             return None
         low, high = np.quantile(self.nodes["spread"][self.design.heterogeneity], [0.2, 0.98]) ** 2
         narrow, wide = (np.linalg.inv(self.precision(variance)).diagonal() for variance in (low, high))

@@ -11,7 +11,6 @@ from crossnma_nb.engine.costs import (
     MOST_EXACT_LINES,
     correction_cost,
     exact_cost,
-    has_levels,
     iteration_cost,
     point_cost,
 )
@@ -47,7 +46,7 @@ class Pilot:
     @property
     def is_simple(self) -> bool:
         """Whether JAGS draws theta in one exact step, and so needs little warm-up."""
-        is_linear = self.design.bias is None and not has_levels(self.design)
+        is_linear = self.design.bias is None and not self.design.levels
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
     def run(self) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.costs import has_levels
 from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal, normal_rows, stacked_links
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
@@ -93,7 +92,6 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         data,
         design=design,
         spreads=spreads,
-        has_levels=has_levels(design),
         units=units,
         risk_wall=RISK_WALL,
         stride=STRIDE,

@@ -107,7 +107,7 @@ class _Run:
 
     def _extend(self, draws: int, attempt: int) -> None:
         plan = self.plan
-        width = self.design.width - sum(study.level is not None for study in self.design.studies)
+        width = self.design.width - self.design.levels
         warm_up = 0 if self.count else plan.warm_up
         tasks = [
             (

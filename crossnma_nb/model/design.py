@@ -214,6 +214,11 @@ class Design:
     def width(self) -> int:
         return len(self.shared.priors)
 
+    @property
+    def levels(self) -> int:
+        """How many of theta's last elements are studies' baseline levels: one for each study, or none."""
+        return 0 if self.studies[0].level is None else len(self.studies)
+
 
 @cache
 def arm_shifts(coefficients: tuple[str, ...]) -> Array:
