@@ -140,3 +140,14 @@ def _usual_decimals(size: float) -> int:
 
 def _decimals_for(size: float, significant: int) -> int:
     return significant - 1 - math.floor(math.log10(size))
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """The names with commas between them, cut short if they are many."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def counted(count: float, one: str, many: str = "") -> str:
+    """A count with its noun, such as "1 study" or "2,400 participants"."""
+    return f"{count:,.0f} {one if count == 1 else many or one + 's'}"

@@ -10,9 +10,10 @@ from crossnma_nb.checks import node_split
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.geometry import Pair
 from crossnma_nb.checks.refits import Refit, RefitResult, RefitResults, Refits, depends_on_reference, refit_spec
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, prefixed
-from crossnma_nb.data.findings import counted
+from crossnma_nb.checks.tables import SIGNIFICANCE, as_measure, prefixed
+from crossnma_nb.formatting import counted
 from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -65,7 +66,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
     indirect = found.assign(median=found["mean"], lower=found["mean"] - reach, upper=found["mean"] + reach)
     table = pd.DataFrame({"treatment": a, "versus": b, "studies": len(pairs[a, b])} for a, b in results)
     for name, part in {"direct": direct, "indirect": indirect, "network": network}.items():
-        table = table.assign(**prefixed(name, as_measure(fit, part[LIMITS]).to_numpy().T))
+        table = table.assign(**prefixed(name, as_measure(fit, part[INTERVAL]).to_numpy().T))
     table = table.assign(p=found["p"], converged=[result.converged for result in results.values()])
     sentence, concern = node_split.conflict_sentence(table, len(pairs))
     if missing := int(found["p"].isna().sum()):

@@ -11,10 +11,10 @@ import pandas as pd
 
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import MOST_PAIRED, RefitResult, RefitResults, result_of
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, comparison_names
-from crossnma_nb.data.findings import counted, listed
-from crossnma_nb.formatting import number
+from crossnma_nb.checks.tables import SIGNIFICANCE, as_measure, comparison_names
+from crossnma_nb.formatting import counted, listed, number
 from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.summaries import INTERVAL
 
 MAIN = "Main analysis"
 STANDARD_ERRORS = 2.0
@@ -84,7 +84,7 @@ def effect_rows(fit: Estimate, results: RefitResults, mains: Mapping[Any, RefitR
         result, before, after = results[name], every_pair(main), every_pair(results[name])
         shared = before.index.intersection(after.index)
         before, own = before.loc[shared], after.loc[shared]
-        rows = as_measure(fit, after[LIMITS]).assign(
+        rows = as_measure(fit, after[INTERVAL]).assign(
             analysis=name, shift=(own["median"] - before["median"]) / before["sd"]
         )
         found = verdicts(before, own) if result.converged else ""
@@ -94,7 +94,7 @@ def effect_rows(fit: Estimate, results: RefitResults, mains: Mapping[Any, RefitR
         raise NotAssessable("no refit has a comparison in common with the main analysis")
     table = pd.concat(parts, ignore_index=True)
     changes = table["change"].isin(CHANGES).groupby(comparison_names(table)).transform("any")
-    columns = ["analysis", "treatment", "versus", *LIMITS, "shift", "change"]
+    columns = ["analysis", "treatment", "versus", *INTERVAL, "shift", "change"]
     return table.loc[table["is_main"] | changes, columns].reset_index(drop=True)
 
 

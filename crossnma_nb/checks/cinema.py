@@ -9,8 +9,9 @@ from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.design_test import design_by_treatment
 from crossnma_nb.checks.node_split import splittable
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import LIMITS, interval_columns
-from crossnma_nb.data.findings import counted
+from crossnma_nb.checks.tables import interval_columns
+from crossnma_nb.formatting import counted
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -110,8 +111,8 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     pairs, shares = contributions.table[["treatment", "versus"]], contributions.details["studies"]
     effects = pd.concat(fit.effects(versus=name).assign(versus=name) for name in pairs["versus"].unique())
     predicted = ["predicted_lower", "predicted_upper"]
-    table = pairs.merge(effects.reindex(columns=["versus", *LIMITS, *predicted]).reset_index())
-    credible = _on_link(fit, table[LIMITS[1:]])
+    table = pairs.merge(effects.reindex(columns=["versus", *INTERVAL, *predicted]).reset_index())
+    credible = _on_link(fit, table[INTERVAL[1:]])
     scores = pd.DataFrame(
         {
             "within_study_bias": _average_rating(shares, traits["rob"]),

@@ -10,12 +10,11 @@ import pandas as pd
 from crossnma_nb.checks.check import Check
 from crossnma_nb.checks.model_fit import CLEAR_DIC
 from crossnma_nb.checks.refits import tau_columns
-from crossnma_nb.checks.tables import LIMITS
-from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse
-from crossnma_nb.formatting import interval, number
+from crossnma_nb.formatting import intervals, listed, number
 from crossnma_nb.model.effects import Values
 from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -55,7 +54,7 @@ class Comparison:
         return import_module("crossnma_nb.plots.of_checks").comparison_plot(self, pages=pages)
 
     def _display(self) -> Check:
-        cells = self.effects.assign(cell=[interval(*row) for row in self.effects[LIMITS].to_numpy()])
+        cells = self.effects.assign(cell=intervals(self.effects[INTERVAL].to_numpy()))
         effects = cells.pivot(index="treatment", columns="analysis", values="cell")
         effects = effects.reindex(index=cells["treatment"].unique(), columns=list(self.fits))
         others = self.table.set_index("analysis").drop(columns=["tau_lower", "tau_upper"]).dropna(axis=1, how="all")
@@ -101,9 +100,9 @@ def compare(
     }
     refuse(f"No fit has the covariate '{key}'." for key in at or {} if not any(key in each for each in own.values()))
     effects = pd.concat(
-        fit.effects(own[name], versus=versus)[LIMITS].reset_index().assign(analysis=name, versus=versus)
+        fit.effects(own[name], versus=versus)[INTERVAL].reset_index().assign(analysis=name, versus=versus)
         for name, fit in named.items()
-    )[["analysis", "treatment", "versus", *LIMITS]].reset_index(drop=True)
+    )[["analysis", "treatment", "versus", *INTERVAL]].reset_index(drop=True)
     first = next(iter(named))
     different = [name for name, fit in named.items() if not _same_data(fit, named[first])]
     table = pd.DataFrame(

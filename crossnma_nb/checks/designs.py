@@ -20,11 +20,12 @@ from crossnma_nb.checks.changes import (
 )
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS, as_measure, comparison_names
-from crossnma_nb.data.findings import listed
+from crossnma_nb.checks.tables import as_measure, comparison_names
 from crossnma_nb.data.network import Network
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.options import BASELINE_RISK, Bias
 from crossnma_nb.model.validation import data_problems
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -164,7 +165,7 @@ def conclude_weights(fit: "Fit", results: RefitResults) -> Check:
     if curves["weight"].nunique() < 2:
         raise NotAssessable("fewer than two weights could be fitted")
     tips = pd.DataFrame(list(_tipping_points(curves)), columns=["treatment", "versus", "weight", "then"])
-    table = curves[["weight", "treatment", "versus"]].join(as_measure(fit, curves[LIMITS])).join(curves["converged"])
+    table = curves[["weight", "treatment", "versus"]].join(as_measure(fit, curves[INTERVAL])).join(curves["converged"])
     best = pd.DataFrame({"weight": list(results), "best": [each.ranks.index[0] for each in results.values()]})
     usable = {weight: results[weight] for weight in curves["weight"].unique()}
     sentence, concern = _weight_sentence(fit, curves, tips, usable)

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, ndtri
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import SIGNIFICANCE, p_clause
-from crossnma_nb.data.findings import counted, listed
+from crossnma_nb.formatting import counted, listed
 from crossnma_nb.results.participant_summaries import FEWEST_EVENTS
 from crossnma_nb.results.summaries import exponentiated
 

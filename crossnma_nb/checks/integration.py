@@ -10,13 +10,13 @@ import pandas as pd
 from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS
 from crossnma_nb.formatting import count, number
 from crossnma_nb.model.families import CLOGLOG, NORMAL
 from crossnma_nb.model.observed import observed_levels
 from crossnma_nb.results.mixes import Mix
 from crossnma_nb.results.populations import average_outcome, linked
 from crossnma_nb.results.study_model import StudyModel
+from crossnma_nb.results.summaries import INTERVAL
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -59,7 +59,7 @@ def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> 
             for points in counts
         )
         errors = (used - fine) / ses[arm]
-        limits = dict(zip(LIMITS, np.quantile(errors, [0.5, 0.025, 0.975]), strict=True))
+        limits = dict(zip(INTERVAL, np.quantile(errors, [0.5, 0.025, 0.975]), strict=True))
         yield {"study": label, "treatment": row["treatment"], "error": np.sqrt(np.mean(errors**2)), **limits}
 
 

@@ -14,12 +14,12 @@ from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.geometry import Pair, direct_pairs
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure, comparison_names, p_clause, prefixed
-from crossnma_nb.data.findings import counted, listed
+from crossnma_nb.checks.tables import SIGNIFICANCE, as_measure, comparison_names, p_clause, prefixed
+from crossnma_nb.formatting import counted, listed
 from crossnma_nb.model.build import Variant
 from crossnma_nb.model.families import Array
 from crossnma_nb.results.estimate import Estimate
-from crossnma_nb.results.summaries import as_summaries, summarise
+from crossnma_nb.results.summaries import INTERVAL, as_summaries, summarise
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -112,12 +112,12 @@ def network_limits(fit: Estimate, pairs: Collection[Pair]) -> pd.DataFrame:
 
 
 def conclude(fit: "Fit", results: RefitResults) -> Check:
-    pairs, in_network = splittable(fit), as_measure(fit, network_limits(fit, results)[LIMITS]).to_numpy()
+    pairs, in_network = splittable(fit), as_measure(fit, network_limits(fit, results)[INTERVAL]).to_numpy()
     rows, entries = [], []
     for (pair, result), whole in zip(results.items(), in_network, strict=True):
         names: Mapping[str, Any] = {"treatment": pair[0], "versus": pair[1]}
         parts, row = result.own_table, {**names, "studies": len(pairs[pair])}
-        for part, limits in as_measure(fit, parts[LIMITS]).iterrows():
+        for part, limits in as_measure(fit, parts[INTERVAL]).iterrows():
             row |= prefixed(part, limits)
         p = float(parts["p"].iloc[0])
         rows.append({**row, **prefixed("network", whole), "p": p, "converged": result.converged})

@@ -11,7 +11,7 @@ from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
 from crossnma_nb.checks.tables import SIGNIFICANCE
-from crossnma_nb.data.findings import counted, listed
+from crossnma_nb.formatting import counted, listed
 from crossnma_nb.model.families import Array
 
 if TYPE_CHECKING:

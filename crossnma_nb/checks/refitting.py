@@ -6,10 +6,10 @@ from dataclasses import replace
 import networkx as nx
 
 from crossnma_nb.checks.refits import Refit, RefitResult, depends_on_reference
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.engine.workers import Control, InProcess, run_tasks
 from crossnma_nb.errors import CrossnmaError, InputError
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.build import build_model
 from crossnma_nb.model.options import Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference

@@ -15,10 +15,10 @@ from crossnma_nb.checks.refitting import sample_refits
 from crossnma_nb.checks.registry import CHECKS
 from crossnma_nb.checks.reweighting import reweighted
 from crossnma_nb.checks.sources import DataUnavailable, refit_network
-from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.engine.workers import Control, Progress
 from crossnma_nb.errors import Cancelled, refuse, suggestion
+from crossnma_nb.formatting import counted, listed
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit

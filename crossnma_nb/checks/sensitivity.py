@@ -12,7 +12,7 @@ from crossnma_nb.checks.changes import what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.geometry import study_graph
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.data.findings import counted, listed
+from crossnma_nb.formatting import counted, listed
 from crossnma_nb.model.distributions import Distribution, HalfNormal, Turner, Uniform
 
 if TYPE_CHECKING:

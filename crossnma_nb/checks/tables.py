@@ -8,7 +8,6 @@ from crossnma_nb.formatting import p_value
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.summaries import exponentiated
 
-LIMITS = ["median", "lower", "upper"]
 SIGNIFICANCE = 0.05
 
 

@@ -13,12 +13,11 @@ from crossnma_nb.checks.design_test import DesignTest, design_by_treatment
 from crossnma_nb.checks.geometry import Pair, baseline_arms
 from crossnma_nb.checks.model_fit import CLEAR_DIC, dic_table
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
-from crossnma_nb.checks.tables import LIMITS, SIGNIFICANCE, as_measure
-from crossnma_nb.data.findings import listed
-from crossnma_nb.formatting import number
+from crossnma_nb.checks.tables import SIGNIFICANCE, as_measure
+from crossnma_nb.formatting import listed, number
 from crossnma_nb.model.build import Variant
 from crossnma_nb.results.estimate import Estimate
-from crossnma_nb.results.summaries import as_summaries, summarise
+from crossnma_nb.results.summaries import INTERVAL, as_summaries, summarise
 
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
@@ -104,7 +103,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
         consistency=fit.studies["deviance"], unrelated=unrelated.studies["deviance"]
     )
     studies["flagged"] = studies["consistency"] - studies["unrelated"] > CLEAR_GAIN
-    means = as_measure(fit, unrelated.own_table[LIMITS].head(len(pairs))).reset_index(drop=True)
+    means = as_measure(fit, unrelated.own_table[INTERVAL].head(len(pairs))).reset_index(drop=True)
     details = {
         "studies": studies.reset_index(names="study"),
         "means": pd.DataFrame(pairs, columns=["treatment", "versus"]).join(means),

@@ -14,12 +14,12 @@ import pandas as pd
 from crossnma_nb.data.arm_results import ARM_RESULTS, check_results, complete, outcome_role
 from crossnma_nb.data.contrast_scale import read_contrasts
 from crossnma_nb.data.contrasts import solve_contrasts
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.naming import Treatments
 from crossnma_nb.data.network import Measure
 from crossnma_nb.data.roles import CONTRAST_ROLES, column_key
 from crossnma_nb.data.sheet import Sheet
 from crossnma_nb.data.traits import read_traits
+from crossnma_nb.formatting import listed
 
 RESULTS = ["events", "n", "mean", "sd", "se", "exposure", "time"]
 _OCCASIONS = ("outcome", "endpoint", "timepoint", "time", "visit", "week", "weeks", "month", "months", "year")

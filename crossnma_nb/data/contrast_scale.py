@@ -5,11 +5,11 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Measure
 from crossnma_nb.data.roles import MEASURE_OF_NAME, percentage_named, stem
 from crossnma_nb.data.settings import Data
 from crossnma_nb.data.sheet import Sheet
+from crossnma_nb.formatting import listed
 
 DIFFERENCES = ("MD", "SMD")
 _LOG_BY_CONVENTION = ("diff", "te", "difference", "differences", "y", "yi")

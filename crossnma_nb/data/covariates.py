@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold, merge_spellings, tidy
 from crossnma_nb.data.limits import check_limit
 from crossnma_nb.data.network import natural_order
@@ -16,6 +15,7 @@ from crossnma_nb.data.recognition import find_column, stated_columns
 from crossnma_nb.data.sheet import Sheet, relabelled, used
 from crossnma_nb.data.table import coded, is_numeric
 from crossnma_nb.errors import suggestion
+from crossnma_nb.formatting import listed
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ROUNDING = 0.02  # of published proportions that should add up to 1

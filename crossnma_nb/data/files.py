@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, CellError
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold, tidy
 from crossnma_nb.data.limits import check_limit
 from crossnma_nb.data.roles import roles_named
@@ -29,6 +28,7 @@ from crossnma_nb.data.settings import Data, Kind
 from crossnma_nb.data.table import HEADER_SEARCH_ROWS, Table, find_header, headed
 from crossnma_nb.data.text_files import read_text
 from crossnma_nb.errors import InputError, needs_extra, suggestion
+from crossnma_nb.formatting import listed
 
 _STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 _R_SUFFIXES = (".rds", ".rda", ".rdata")

@@ -36,14 +36,3 @@ class Findings:
         problems = list(dict.fromkeys(self.problems))
         hidden = len(problems) - SHOWN_IN_ALL
         refuse(problems if hidden <= 0 else [*problems[:SHOWN_IN_ALL], f"... and {hidden:,} more."])
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    """The names with commas between them, cut short if they are many."""
-    words = [str(name) for name in names]
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
-
-
-def counted(count: float, one: str, many: str = "") -> str:
-    """A count with its noun, such as "1 study" or "2,400 participants"."""
-    return f"{count:,.0f} {one if count == 1 else many or one + 's'}"

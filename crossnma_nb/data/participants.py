@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import counted
 from crossnma_nb.data.naming import Treatments
 from crossnma_nb.data.network import Measure
 from crossnma_nb.data.repeats import check_repeated_people
 from crossnma_nb.data.roles import TRAITS
 from crossnma_nb.data.sheet import YES_NO, Sheet, relabelled
 from crossnma_nb.data.table import coded
+from crossnma_nb.formatting import counted
 
 TIME_ROLE = {"HR": "time", "IRR": "exposure"}
 _EVENT_WORDS = YES_NO | {"event": 1.0, "noevent": 0.0, "censored": 0.0}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold, tidy
 from crossnma_nb.data.numerals import is_missing, readings
 from crossnma_nb.data.roles import (
@@ -23,6 +22,7 @@ from crossnma_nb.data.roles import (
 from crossnma_nb.data.settings import Data, Kind, Layout
 from crossnma_nb.data.table import Table
 from crossnma_nb.data.trait_words import evident_trait, names_other_designs
+from crossnma_nb.formatting import listed
 
 _LAST_RESORT = 1000  # the rank of a column that is known by its cells
 _OUTCOME_WORDS = ("yes", "no", "y", "n", "true", "false", "event", "censored")

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import counted
 from crossnma_nb.data.numerals import NO_NUMBER
 from crossnma_nb.data.sheet import Sheet
 from crossnma_nb.data.table import is_numeric
+from crossnma_nb.formatting import counted
 
 _NO_IDENTIFIER = [".", *(form for word in NO_NUMBER for form in (word, word.upper(), word.title()))]
 _TELLING_VALUES = 20  # with fewer in every column, two halves of a file may be alike by design

@@ -5,7 +5,7 @@ from typing import get_args
 
 from crossnma_nb.data.arm_results import SUFFICIENT, needs
 from crossnma_nb.data.contrast_scale import effect_columns
-from crossnma_nb.data.findings import Findings, listed
+from crossnma_nb.data.findings import Findings
 from crossnma_nb.data.network import Measure
 from crossnma_nb.data.participants import TIME_ROLE
 from crossnma_nb.data.recognition import find_column
@@ -13,6 +13,7 @@ from crossnma_nb.data.roles import LAYOUTS, ROLES, applies
 from crossnma_nb.data.settings import Data
 from crossnma_nb.data.sheet import Sheet
 from crossnma_nb.errors import suggestion
+from crossnma_nb.formatting import listed
 
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 

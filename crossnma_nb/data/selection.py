@@ -4,10 +4,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import Findings, listed
+from crossnma_nb.data.findings import Findings
 from crossnma_nb.data.labels import fold, near_misses, tidy
 from crossnma_nb.data.network import Measure, natural_order
 from crossnma_nb.errors import suggestion
+from crossnma_nb.formatting import listed
 
 
 def separate_files(arms: pd.DataFrame, findings: Findings) -> pd.Series:

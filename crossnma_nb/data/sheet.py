@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from crossnma_nb.data.files import open_table
-from crossnma_nb.data.findings import Findings, counted, listed
+from crossnma_nb.data.findings import Findings
 from crossnma_nb.data.labels import NO_LABEL, fold, tidy
 from crossnma_nb.data.network import Source
 from crossnma_nb.data.numerals import HUGE, evident_marks, is_missing, readings
@@ -19,6 +19,7 @@ from crossnma_nb.data.recognition import Recognition, arm_numbers, find_column, 
 from crossnma_nb.data.roles import AUTHOR_NAMES, LAYOUTS, column_key
 from crossnma_nb.data.settings import Data, Kind
 from crossnma_nb.data.table import Table, coded, is_numeric
+from crossnma_nb.formatting import counted, listed
 
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _FORMULA_ERROR = re.compile(r"#(DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import tomlkit
 
-from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.data.network import Measure
 from crossnma_nb.data.previews import Preview, preview
 from crossnma_nb.data.reading import read_network
@@ -15,6 +14,7 @@ from crossnma_nb.data.requirements import MEASURES
 from crossnma_nb.data.roles import LAYOUTS
 from crossnma_nb.data.settings import Data, Kind
 from crossnma_nb.errors import InputError, refuse
+from crossnma_nb.formatting import counted, listed
 
 _ARM_SIZED = 12  # more rows than this for each study's treatment are people, not arms
 

@@ -4,9 +4,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import counted
 from crossnma_nb.data.network import Network, natural_order
 from crossnma_nb.data.traits import RATINGS
+from crossnma_nb.formatting import counted
 
 _DESIGN_VERBS = {
     "rct": ("is randomised", "are randomised"),

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.labels import fold
 from crossnma_nb.data.roles import column_key
 from crossnma_nb.data.sheet import YES_NO, Sheet
 from crossnma_nb.data.trait_words import DESIGN_WORDS, RATING_WORDS, design_words
+from crossnma_nb.formatting import listed
 
 RATINGS = ("low", "unclear", "high")
 _VOCABULARY = {

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crossnma_nb.data import SIZE_LIMITS
-from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError
+from crossnma_nb.formatting import listed
 from crossnma_nb.handoff import sealing
 
 MOST_BYTES = SIZE_LIMITS["unpacked bytes"]

@@ -18,9 +18,8 @@ from threading import Event
 from typing import Any, Literal
 
 from crossnma_nb.analysis import Analysis
-from crossnma_nb.data.findings import counted, listed
 from crossnma_nb.errors import ConvergenceWarning, InputError, SamplingError
-from crossnma_nb.formatting import plain
+from crossnma_nb.formatting import counted, listed, plain
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.agreement import ERRORS, disagreements
 from crossnma_nb.handoff.integrity import MOST_BYTES, changes, member_bytes, member_text

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.design import BiasStructure, Combination
 from crossnma_nb.model.effects import Declarer
 from crossnma_nb.model.settings import study_means

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import refuse
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.bias import Adjustment, declare_bias
 from crossnma_nb.model.design import Combination, Design, Study, Term, arm_shifts, combine, effect_loadings
 from crossnma_nb.model.distributions import Normal

@@ -8,9 +8,9 @@ import networkx as nx
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError, refuse
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.build import BuiltModel, Variant, build_model
 from crossnma_nb.model.design import Combination, as_matrix, combine
 from crossnma_nb.model.families import Array

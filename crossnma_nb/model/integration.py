@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.observed import arm_formats
 

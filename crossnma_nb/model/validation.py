@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import suggestion
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.families import MEASURES
 from crossnma_nb.model.observed import arm_formats
 from crossnma_nb.model.options import BASELINE_RISK, Baseline, Bias, Specification

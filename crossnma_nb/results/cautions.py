@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
 from crossnma_nb.engine.sampler import SamplingRecord
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.distributions import Normal, Uniform, parse_distribution
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import BASELINE_RISK

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse, suggestion
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.families import NORMAL, POISSON, Array, Family
 from crossnma_nb.model.options import Baseline
 from crossnma_nb.model.validation import baseline_problems

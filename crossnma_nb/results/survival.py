@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.errors import InputError, refuse, suggestion
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.families import Array
 from crossnma_nb.options import as_list
 from crossnma_nb.results.estimate import Estimate

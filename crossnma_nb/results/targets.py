@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
 from crossnma_nb.data.network import Network
 from crossnma_nb.errors import InputError, refuse, suggestion
+from crossnma_nb.formatting import listed
 from crossnma_nb.model.effects import ROUNDING, covariate_values
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.integration import Copula, fit_copula

@@ -9,9 +9,9 @@ import pandas as pd
 from IPython import get_ipython
 
 from crossnma_nb.data import LAYOUTS, ROLES, Preview
-from crossnma_nb.data.findings import counted
 from crossnma_nb.data.roles import ARM_ROLES, CONTRAST_ROLES, PARTICIPANT_ROLES, TRAITS, applies
 from crossnma_nb.data.settings import Kind
+from crossnma_nb.formatting import counted
 from crossnma_nb.report.document import Table
 from crossnma_nb.widgets import files, markup
 from crossnma_nb.widgets.controls import OptionControl

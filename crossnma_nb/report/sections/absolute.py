@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crossnma_nb import plots
-from crossnma_nb.data.findings import counted
-from crossnma_nb.formatting import count, number
+from crossnma_nb.formatting import count, counted, number
 from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.outcome import Outcome

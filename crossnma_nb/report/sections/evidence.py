@@ -6,8 +6,7 @@ import pandas as pd
 
 from crossnma_nb import plots
 from crossnma_nb.data import covariate_table, describe, design_table
-from crossnma_nb.data.findings import counted
-from crossnma_nb.formatting import count
+from crossnma_nb.formatting import count, counted
 from crossnma_nb.model.observed import observed_contrasts
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Section, See, Table
 from crossnma_nb.report.sections.outcome import Outcome

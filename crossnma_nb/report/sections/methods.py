@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from crossnma_nb.data.findings import counted
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
-from crossnma_nb.formatting import count
+from crossnma_nb.formatting import count, counted
 from crossnma_nb.model.distributions import Gamma, Turner, parse_distribution
 from crossnma_nb.model.options import BASELINE_RISK, Priors
 from crossnma_nb.report.document import Block, Paragraph, Run, Section, See, Table

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from crossnma_nb.data.findings import counted
-from crossnma_nb.formatting import percent
+from crossnma_nb.formatting import counted, percent
 from crossnma_nb.report.document import Block, Bullets, Column, Figure, Interval, Paragraph, Run, Table
 from crossnma_nb.report.sections import works
 from crossnma_nb.report.sections.wording import capital, in_prose, rounded, sentences, with_interval

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from crossnma_nb.data import describe
-from crossnma_nb.data.findings import counted
-from crossnma_nb.formatting import intervals, number, percent
+from crossnma_nb.formatting import counted, intervals, number, percent
 from crossnma_nb.report.document import Block, Bullets, Callout, Column, Interval, Paragraph, See, Strong, Table, Text
 from crossnma_nb.report.sections.checks import missing_checks
 from crossnma_nb.report.sections.outcome import Outcome

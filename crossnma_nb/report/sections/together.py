@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from crossnma_nb import plots
-from crossnma_nb.data.findings import counted
+from crossnma_nb.formatting import counted
 from crossnma_nb.plots.marks import mark_not_converged
 from crossnma_nb.report.document import Block, Column, Figure, Interval, Paragraph, Strong, Table
 from crossnma_nb.report.sections.outcome import MOST_DRAWN, Outcome

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossnma_nb.data.findings import listed
-from crossnma_nb.formatting import interval_parts, number, percent, tick
+from crossnma_nb.formatting import interval_parts, listed, number, percent, tick
 from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.report.document import Paragraph
 
