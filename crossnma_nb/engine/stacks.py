@@ -152,7 +152,7 @@ def stack_studies(design: Design) -> list[Stack]:
         rows = study.rows
         shape = rows.matrix.shape, rows.points, study.loadings.shape, rows.residual is None, study.keep_draws
         hazards = None if rows.interval is None else (rows.interval.size, rows.interval.max())
-        is_sparse = study.arm_events.min() < SPARSE_EVENTS
+        is_sparse = _is_sparse(float(study.arm_events.min()), len(study.free_priors))
         groups.setdefault((rows.family.name, shape, study.arm_shifts.shape, hazards, is_sparse), []).append(position)
     stacks = []
     for alike in groups.values():
@@ -192,8 +192,13 @@ def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
     return replace(stack, rule=UNWEIGHTED) if rows.is_gaussian and not stack.has_linked_priors else stack
 
 
+def _is_sparse(fewest_events: float, free: int) -> bool:
+    """A study's own slopes share its events."""
+    return fewest_events < SPARSE_EVENTS * min(max(free, 1), 3)
+
+
 def _first_rule(fewest_events: float, free: int) -> Rule:
-    if fewest_events < SPARSE_EVENTS:
+    if _is_sparse(fewest_events, free):
         return SPARSE if free < 2 else SPARSE_WITH_SLOPES
     return DENSE if fewest_events < MANY_EVENTS * max(free, 1) else VERY_DENSE
 
