@@ -13,7 +13,7 @@ from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal, normal_rows, stacked_links
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
 from crossnma_nb.engine.units import STRIDE, Units, free_steps
-from crossnma_nb.model.design import BiasStructure, Combination, Design, Rows, Spread, Term, as_matrix
+from crossnma_nb.model.design import BiasStructure, Combination, Design, Spread, Term, as_matrix
 from crossnma_nb.model.families import RISK_WALL, Array
 from crossnma_nb.templating import environment
 
@@ -64,10 +64,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         (design, stacks), (tilt, *named) = shifts.applied(design, stacks), shifts.combinations([tilt, *named])
         width += shifts.count
     summarised = normal_rows([stack for stack in stacks if stack.rule != EXACT], width)
-    exact = [  # in full precision
-        replace(stack, rows=Rows.stack([design.studies[j].rows for j in stack.members]))
-        for stack in exact_stacks(stacks)
-    ]
+    exact = [replace(stack, rows=design.rows_of(stack.members)) for stack in exact_stacks(stacks)]
     everything = normal_rows(stacks, width) if exact else summarised
     data = {
         "n_studies": len(design.studies),

@@ -12,7 +12,7 @@ from crossnma_nb.engine.correction import efficiency, normalised, resample
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT, pareto_k, rhat_and_ess, weights_are_reliable
 from crossnma_nb.engine.planning import Plan, make_plan
 from crossnma_nb.engine.workers import Control, Progress, gather
-from crossnma_nb.model.design import Design, Rows
+from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Sampling
 
@@ -168,7 +168,7 @@ class _Run:
         studies = self.design.studies
         mean, plugged_in = np.empty((2, len(studies)))
         for position, stack in enumerate(self.plan.stacks):
-            rows, fitted = Rows.stack([studies[j].rows for j in stack.members]), self.means["fitted", position].mean
+            rows, fitted = self.design.rows_of(stack.members), self.means["fitted", position].mean
             if stack.risk_sets:
                 fitted = fitted[np.arange(len(fitted))[:, None], rows.group, rows.interval]
             mean[stack.members] = self.means["log_likelihood", position].mean

@@ -11,7 +11,7 @@ from scipy import sparse
 from crossnma_nb.engine.risk_sets import RiskSets
 from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
 from crossnma_nb.engine.summary import Summary, summary_of, with_prior
-from crossnma_nb.model.design import Design, Rows, Study, Term, as_matrix
+from crossnma_nb.model.design import Design, Rows, Term, as_matrix
 from crossnma_nb.model.families import Array
 
 MOST_LINES = 2000  # in a stack of several studies, so that the work on it stays in the processor's cache
@@ -158,15 +158,16 @@ def stack_studies(design: Design) -> list[Stack]:
     for alike in groups.values():
         most = MOST_LINES // int(np.clip(design.studies[alike[0]].rows.offset.size, 30, MOST_LINES))
         for members in np.array_split(alike, ceil(len(alike) / most)):
-            stacks.append(_stack([design.studies[j] for j in members], members, design.width))
+            stacks.append(_stack(design, members))
     return stacks
 
 
-def _stack(studies: Sequence[Study], members: np.ndarray, width: int) -> Stack:
-    rows, first = Rows.stack([study.rows for study in studies]).lightened(), studies[0]
+def _stack(design: Design, members: np.ndarray) -> Stack:
+    studies = [design.studies[j] for j in members]
+    rows, first = design.rows_of(members).lightened(), studies[0]
     unlinked: list = [{}] * len(first.coefficients)
     links = {
-        term: as_matrix([link for study in studies for link in study.links.get(term, unlinked)], width)
+        term: as_matrix([link for study in studies for link in study.links.get(term, unlinked)], design.width)
         for term in dict.fromkeys(term for study in studies for term in study.links)
     }
     free_mean = np.array([[prior.mean for prior in study.free_priors] for study in studies], dtype=float)

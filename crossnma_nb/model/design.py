@@ -219,6 +219,10 @@ class Design:
         """How many of theta's last elements are studies' baseline levels: one for each study, or none."""
         return 0 if self.studies[0].level is None else len(self.studies)
 
+    def rows_of(self, positions: np.ndarray) -> Rows:
+        """These like studies' rows as a stack, in full precision."""
+        return Rows.stack([self.studies[position].rows for position in positions])
+
 
 @cache
 def arm_shifts(coefficients: tuple[str, ...]) -> Array:

@@ -14,6 +14,7 @@ from crossnma_nb.plots.rows import require_rows, split_rows
 from crossnma_nb.plots.scale import Scale, drawable
 from crossnma_nb.plots.text import one_line, widest, width, wrap
 from crossnma_nb.plots.theme import LEADING, MUTED, SMALL, TEXT, WIDTH
+from crossnma_nb.results.summaries import INTERVAL
 
 _PREDICTED = ["predicted_lower", "predicted_upper"]
 _ESTIMATE = "Estimate (interval)"
@@ -110,7 +111,7 @@ class _Forest:
         heading: str = _ESTIMATE,
     ) -> "_Forest":
         require_rows(table.index)
-        rows = table.reset_index(drop=True).reindex(columns=["median", "lower", "upper", *_PREDICTED]).astype(float)
+        rows = table.reset_index(drop=True).reindex(columns=[*INTERVAL, *_PREDICTED]).astype(float)
         for name in ("label", "group", "series", "note"):
             rows[name] = ["" if pd.isna(text) else str(text) for text in table.get(name, [""] * len(table))]
         series = list(rows["series"].unique())
@@ -188,7 +189,7 @@ def _changes(column: pd.Series) -> pd.Series:
 
 
 def _columns(rows: pd.DataFrame, heading: str) -> dict[str, list[str]]:
-    columns = {one_line(heading): formatting.intervals(rows[["median", "lower", "upper"]].to_numpy())}
+    columns = {one_line(heading): formatting.intervals(rows[INTERVAL].to_numpy())}
     if rows[_PREDICTED].notna().any(axis=None):
         columns["Prediction"] = formatting.intervals(rows[_PREDICTED].to_numpy())
     if rows["note"].any():
@@ -198,7 +199,7 @@ def _columns(rows: pd.DataFrame, heading: str) -> dict[str, list[str]]:
 
 def _scale(rows: pd.DataFrame, log: bool, null: float | None) -> Scale:
     """Cover every limit, except those so far out that they would squash all the other rows."""
-    values = drawable(rows[["median", "lower", "upper", *_PREDICTED]], log)
+    values = drawable(rows[[*INTERVAL, *_PREDICTED]], log)
     with np.errstate(divide="ignore", invalid="ignore"):
         ends = np.log10(rows[["lower", "upper"]].to_numpy()) if log else rows[["lower", "upper"]].to_numpy()
         lengths = ends[:, 1] - ends[:, 0]

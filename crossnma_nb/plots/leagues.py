@@ -16,6 +16,7 @@ from crossnma_nb.plots.canvas import Canvas, Key, box, even_pages
 from crossnma_nb.plots.rows import require_rows
 from crossnma_nb.plots.text import one_line, widest, wrap
 from crossnma_nb.plots.theme import LEADING, MAX_HEIGHT, SMALL, TEXT, WIDTH
+from crossnma_nb.results.summaries import INTERVAL
 
 Better = Literal["lower", "higher"]
 ROW_BETTER, COLUMN_BETTER = "#74b3dc", "#f0a860"
@@ -60,7 +61,7 @@ class _League:
             raise InputError(f"better = {better!r} is not valid. {suggestion(better, ['lower', 'higher'])}")
         self.names, self.null, self.better, self.label = list(order), null, better, label
         count = len(self.names)
-        cells = table.set_index(["treatment", "versus"])[["median", "lower", "upper"]]
+        cells = table.set_index(["treatment", "versus"])[INTERVAL]
         self.values = cells.reindex(list(product(self.names, repeat=2))).to_numpy(float, copy=True)
         self.values = self.values.reshape(count, count, 3)
         self.values[np.diag_indices(count)] = np.nan

@@ -20,7 +20,7 @@ from crossnma_nb.model.options import Baseline
 from crossnma_nb.results import ranking
 from crossnma_nb.results.baseline import standard_normals
 from crossnma_nb.results.posterior import Posterior
-from crossnma_nb.results.summaries import as_summaries, by_treatment, compare_pairs, exponentiated, summarise
+from crossnma_nb.results.summaries import INTERVAL, as_summaries, by_treatment, compare_pairs, exponentiated, summarise
 
 # The measure itself; its link, such as the log odds ratio; or, from absolute effects, another ratio or a difference.
 Scale = Literal["natural", "link", "OR", "RR", "RD"]
@@ -115,7 +115,7 @@ class Estimate(Posterior):
     ) -> pd.DataFrame:
         """Medians with 95% intervals, of the row's treatment against the column's; best ranked first."""
         pairs = self.comparisons(at, scale=scale, population=population, baseline=baseline)
-        pairs["cell"] = [interval(*row) for row in pairs[["median", "lower", "upper"]].to_numpy()]
+        pairs["cell"] = [interval(*row) for row in pairs[INTERVAL].to_numpy()]
         order = self.ranks(at, population=population).index
         square = pairs.pivot(index="treatment", columns="versus", values="cell")
         return square.reindex(index=order, columns=order.rename("versus")).fillna("")
@@ -158,11 +158,7 @@ class Estimate(Posterior):
         if self.absolute_kind(baseline) != "risk":
             raise InputError("Numbers needed to treat need risks, and this fit's absolute effects are not risks.")
         table = self.effects(at, versus=versus, scale="RD", population=population, baseline=baseline)
-        gains = (
-            table[["median", "upper", "lower"]]
-            if self.spec.model.better == "higher"
-            else -table[["median", "lower", "upper"]]
-        )
+        gains = table[["median", "upper", "lower"]] if self.spec.model.better == "higher" else -table[INTERVAL]
         return (1 / gains).set_axis(["nnt", "best_case", "worst_case"], axis=1).join(table["p_better"])
 
     def effect_curves(self, covariate: str, at: Values | None = None, *, scale: Scale = "natural") -> pd.DataFrame:

@@ -15,6 +15,7 @@ from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.survival import survival_results
 from crossnma_nb.report.sections.wording import decimals, probability
 from crossnma_nb.results.estimate import Scale
+from crossnma_nb.results.summaries import INTERVAL
 
 MEDIAN = "Median (95% interval)"
 TREATMENT = Column("treatment", "Treatment")
@@ -108,7 +109,7 @@ def ranks(fit: Fit, choice: Choice) -> Iterator[Block]:
         Column("interval", "Median rank (95% interval)"),
     ]
     table = fit.ranks(**choice.of()).assign(measure=f"Rank{where}")
-    table["interval"] = [f"{m} ({a} to {b})" for m, a, b in table[["median", "lower", "upper"]].to_numpy()]
+    table["interval"] = [f"{m} ({a} to {b})" for m, a, b in table[INTERVAL].to_numpy()]
     note = "A rank says nothing of how large a difference is. Read it with the effects and their intervals."
     yield Table("ranks", f"Ranks{where}; 1 is best.", table, columns, note)
     yield Figure("rankogram", f"The probability of each rank{where}.", fit.plot.rankogram(**choice.of()), "Rankogram")

@@ -17,6 +17,7 @@ from crossnma_nb.report.sections.summary import heterogeneity, main_effects, ran
 from crossnma_nb.report.sections.survival import survival_results
 from crossnma_nb.report.sections.wording import capital, decimals, in_prose, probability, sentences
 from crossnma_nb.results.estimate import Scale
+from crossnma_nb.results.summaries import INTERVAL
 
 _MOST_PAIRWISE = 15  # treatments in a printed square of probabilities
 
@@ -52,7 +53,7 @@ def _effects(outcome: Outcome) -> Iterator[Block]:
         outcome.direction(),
         outcome.conditions,
     )
-    ends = [f"{name}, {interval(*row)}" for name, row in effects[["median", "lower", "upper"]].iterrows()]
+    ends = [f"{name}, {interval(*row)}" for name, row in effects[INTERVAL].iterrows()]
     alt = f"A forest plot of {what[0].lower()}{what[1:]}: " + "; ".join(
         ends if len(ends) <= 12 else [ends[0], "…", ends[-1]]
     )
