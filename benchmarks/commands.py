@@ -7,7 +7,7 @@ the best of three runs, or one run of a job that takes over five seconds.
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,8 +30,9 @@ ROWS = {
     ],
     "200 trials, 20 treatments": [CHECKS, "report fit.crossnma", f"{HANDOFF} --no-notebook", VERIFY],
     "2,000 trials, 100 treatments": [CHECK, CHECKS, SAVE, COMPARE, "report fit.crossnma"],
+    "10,000 participants, 3 covariates": [CHECKS],
     "100,000 participants, 3 covariates": [CHECK, CHECKS],
-    "1,000,000 participants, 3 covariates": [CHECK],
+    "1,000,000 participants, 3 covariates": [CHECK, CHECKS],
 }
 
 
@@ -71,8 +72,7 @@ class Bench:
 
     @staticmethod
     def _check_afresh(fit: cn.Fit) -> None:
-        fit.checks.clear()
-        fit.run_checks(progress=False)
+        replace(fit, checks={}).run_checks(progress=False)
 
     def _command(self, arguments: str) -> Callable[[], object]:
         if "analysis.toml" in arguments:

@@ -1,7 +1,7 @@
 """`Fit`: a fitted analysis, with its tables, plots, checks and reports."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from crossnma_nb.checks.check import Check
+from crossnma_nb.checks.refits import RefitResult
 from crossnma_nb.checks.running import run_checks
-from crossnma_nb.data import Network
+from crossnma_nb.data import Network, read_network
 from crossnma_nb.errors import InputError
 from crossnma_nb.formatting import interval, intervals
+from crossnma_nb.model.build import prepare
 from crossnma_nb.model.options import Baseline
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, controlled
@@ -99,21 +101,26 @@ class Fit(Estimate):
         changes = options if times is None else {**options, "times": times}
         return SurvivalResults(self, self.participant_summaries, self.analysis.survival.replace(**changes))
 
-    def full_network(self) -> Network:
-        """The studies analysed with their participants, for a refit. A reopened fit reads its files again."""
-        if self.fitted_data is not None:
-            return self.fitted_data
-        if not (self.network.studies["format"] == "participants").any():
-            return self.network
+    @cached_property
+    def refits_made(self) -> dict[Hashable, RefitResult]:
+        """The tables of the refits so far, for another check that needs one, or after a cancel. Never saved."""
+        return {}
+
+    def full_network(self, all_designs: bool = False) -> Network:
+        """The studies analysed with their participants, for a refit. A reopened fit reads its files again.
+
+        With `all_designs`, also any non-randomised studies that the fit left out.
+        """
+        widens = all_designs and self.spec.bias.drops_nrs
+        if not widens and (self.fitted_data or "participants" not in set(self.network.studies["format"])):
+            return self.fitted_data or self.network
         try:
-            network, _ = self.analysis.prepare()
+            network = read_network(self.analysis.data, self.network.measure, self.spec.columns)
         except InputError as error:
-            raise InputError(
-                f"A saved fit holds no participant rows, so a refit needs its data files. {error}"
-            ) from None
+            raise InputError(f"The fit's data files are needed, and cannot be read again. {error}") from None
         if network.checksums != self.network.checksums:
             raise InputError("The data files have changed since this fit was made. Fit the analysis again.")
-        return network
+        return network if widens else prepare(network, self.spec)[0]
 
     def run_checks(
         self,

@@ -16,6 +16,10 @@ class NotAssessable(Exception):
     """Raised by a check that cannot be made. Its text completes "not assessable, because ..."."""
 
 
+class DataUnavailable(NotAssessable):
+    """The check could be made if the fit's data files were as they were."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Check:
     """One check's finding. It holds plain data only, so that it is saved with the fit.

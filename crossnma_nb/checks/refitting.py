@@ -1,18 +1,22 @@
-"""Sample refits, each as one task for a worker."""
+"""Make refits, each as one task for a worker: by reweighting the main fit where that serves, else by sampling."""
 
+import traceback
+import warnings
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import networkx as nx
 
 from crossnma_nb.checks.refits import Refit, RefitResult, depends_on_reference
+from crossnma_nb.checks.reweighting import reweighted
 from crossnma_nb.data.network import Network
-from crossnma_nb.engine.workers import Control, InProcess, run_tasks
+from crossnma_nb.engine.workers import Control, InProcess, Progress, run_tasks
 from crossnma_nb.errors import CrossnmaError, InputError
 from crossnma_nb.formatting import listed
 from crossnma_nb.model.build import build_model
 from crossnma_nb.model.options import Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference
+from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.estimation import estimate
 
 
@@ -55,7 +59,7 @@ def _remainder(
 
 
 def fit_one(network: Network, settings: Settings, refit: Refit) -> RefitResult:
-    """Run in a worker. Studies are left out here, so that the caller holds one copy of the participants."""
+    """By sampling. Studies are left out here, in the worker, so that the caller holds one copy of the participants."""
     spec, notes = refit.spec, list[str]()
     if refit.left_out:
         network, spec, settings, notes = _remainder(network, spec, settings, refit.left_out)
@@ -63,12 +67,31 @@ def fit_one(network: Network, settings: Settings, refit: Refit) -> RefitResult:
     return refit.result(found, note=", and ".join(notes))
 
 
-def sample_refits(
-    refits: Sequence[Refit], networks: Mapping[bool, Network], settings: Settings, control: Control
+def _reweighted_or_sampled(main: Estimate, network: Network, refit: Refit) -> RefitResult:
+    try:
+        if result := reweighted(main, refit):
+            return result
+    except Exception:  # a fault in the shortcut must not lose the refit
+        warnings.warn(f"Reweighting failed, so it is sampled.\n{traceback.format_exc()}", RuntimeWarning, stacklevel=2)
+    return fit_one(network, main.settings, refit)
+
+
+def make_refits(
+    fit: Estimate, refits: Sequence[Refit], networks: Mapping[bool, Network], control: Control
 ) -> Generator[tuple[Refit, RefitResult | str]]:
     """Each refit as it ends, with its result or why it failed. `networks` is keyed by `all_designs`."""
-    tasks = [(networks[refit.all_designs], settings, refit) for refit in refits]
-    for position, result in run_tasks(fit_one, tasks, control):
+
+    def tell(done: int) -> None:
+        control.tell(Progress(f"Checks: {done} of {len(refits)} refits", done / len(refits)))
+
+    if not refits:
+        return
+    # Without what a `Fit` adds, such as its data, or the studies' own draws, since each task is sent a copy.
+    main = replace(Estimate(**{entry.name: getattr(fit, entry.name) for entry in fields(Estimate)}), study_draws={})
+    tasks = [(main, networks[refit.all_designs], refit) for refit in refits]
+    tell(0)
+    for done, (position, result) in enumerate(run_tasks(_reweighted_or_sampled, tasks, control), 1):
         if isinstance(result, BaseException):
             result = str(result) if isinstance(result, CrossnmaError) else f"{type(result).__name__}: {result}"
         yield refits[position], result
+        tell(done)

@@ -6,23 +6,20 @@ where that posterior is near the main one, as most are in a large network; any o
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
 from crossnma_nb.checks.geometry import study_graph
-from crossnma_nb.checks.refits import Refit, RefitResult, refit_spec
+from crossnma_nb.checks.refits import Refit, RefitResult
 from crossnma_nb.checks.study_likelihood import StudyLikelihood, has_separate_studies
 from crossnma_nb.engine.correction import efficiency, normalised, resample
 from crossnma_nb.engine.diagnostics import pareto_k
 from crossnma_nb.model.distributions import Uniform
 from crossnma_nb.model.families import Array
 from crossnma_nb.results.estimate import Estimate
-
-if TYPE_CHECKING:
-    from crossnma_nb.fit import Fit
 
 LEAST_EFFICIENCY, SAFE_EFFICIENCY = 0.5, 0.9
 # Where the data change, estimates move, and one limit falls in the main fit's tail. At an efficiency of 1/2, that
@@ -44,7 +41,7 @@ class Weighted(NamedTuple):
     parameters: Mapping[str, Array] = {}
 
 
-def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
+def reweighted(fit: Estimate, refit: Refit) -> RefitResult | None:
     """The refit's result, or None where it must be sampled."""
     if not fit.sampling.converged or refit.all_designs or refit.needs_deviance:
         return None
@@ -63,13 +60,13 @@ def reweighted(fit: "Fit", refit: Refit) -> RefitResult | None:
     return refit.result(_resampled(fit, weighted, share), studies=pd.DataFrame(), deviance={}, is_reweighted=True)
 
 
-def _weights(fit: "Fit", refit: Refit) -> Iterator[Weighted]:
+def _weights(fit: Estimate, refit: Refit) -> Iterator[Weighted]:
     """None if the refit is of another kind. Rough weights come first, to spare the cost of hopeless exact ones."""
-    same = refit_spec(fit)
+    spec = refit.spec.replace(sampling=fit.spec.sampling, baseline=fit.spec.baseline)  # which change no posterior
     if not (refit.left_out or refit.variant):
-        if refit.spec == refit_spec(fit, priors={"heterogeneity": refit.spec.priors.heterogeneity}):
+        if spec.replace(priors=spec.priors.replace(heterogeneity=fit.spec.priors.heterogeneity)) == fit.spec:
             yield from _under_prior(fit, refit)
-    elif refit.spec == same and _is_large(fit) and has_separate_studies(fit):
+    elif spec == fit.spec and _is_large(fit) and has_separate_studies(fit):
         if len(refit.left_out) == 1 and not refit.variant:
             yield from _without_study(fit, *refit.left_out)
         elif refit.variant and len(refit.variant.columns) == 1 and not refit.left_out:

@@ -2,22 +2,20 @@
 
 import traceback
 import warnings
-from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
-from itertools import count, takewhile
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from crossnma_nb.checks.check import Check, NotAssessable
+from crossnma_nb.checks.check import Check, DataUnavailable, NotAssessable
 from crossnma_nb.checks.refits import Refit, RefitResult, Refits, refit_spec, result_of
-from crossnma_nb.checks.refitting import sample_refits
+from crossnma_nb.checks.refitting import make_refits
 from crossnma_nb.checks.registry import CHECKS
-from crossnma_nb.checks.reweighting import reweighted
-from crossnma_nb.checks.sources import DataUnavailable, refit_network
 from crossnma_nb.data.network import Network
-from crossnma_nb.engine.workers import Control, Progress
-from crossnma_nb.errors import Cancelled, refuse, suggestion
+from crossnma_nb.engine.workers import Control
+from crossnma_nb.errors import Cancelled, InputError, refuse, suggestion
 from crossnma_nb.formatting import counted, listed
 
 if TYPE_CHECKING:
@@ -45,7 +43,7 @@ def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:
     main = _main_key(fit)
     plans, networks = _plan(fit, names, main)
     refits = {each.key: each for plan in plans.values() if not isinstance(plan, Check) for each in plan.values()}
-    results: dict[Hashable, RefitResult | str] = {}
+    results: dict[Hashable, RefitResult | str] = dict(fit.refits_made)
 
     def is_ready(name: str) -> bool:
         return isinstance(plan := plans[name], Check) or all(each.key in results for each in plan.values())
@@ -56,52 +54,21 @@ def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:
             fit.checks[name] = plan if isinstance(plan, Check) else _concluded(fit, name, plan, results)
             del plans[name]
 
-    if refits.pop(main, None):
+    if main in refits and main not in results:
         results[main] = result_of(fit)
     try:
-        with closing(_results(fit, list(refits.values()), networks, control)) as batch:
+        with closing(
+            make_refits(fit, [refits[key] for key in refits if key not in results], networks, control)
+        ) as batch:
             for refit, result in batch:
                 results[refit.key] = result
+                if isinstance(result, RefitResult):
+                    fit.refits_made[refit.key] = result
                 conclude(takewhile(is_ready, plans))
     except (Cancelled, KeyboardInterrupt):
         conclude(name for name, plan in plans.items() if plan and is_ready(name))
         raise
     conclude(plans)
-
-
-def _results(
-    fit: "Fit", refits: Sequence[Refit], networks: Mapping[bool, Network], control: Control
-) -> Generator[tuple[Refit, RefitResult | str]]:
-    """Each refit's result or why it failed: by reweighting the main fit where that serves, else by sampling."""
-    finished, to_sample = count(), []
-
-    def tell() -> None:
-        done = next(finished)
-        control.tell(Progress(f"Checks: {done} of {len(refits)} refits", done / len(refits)))
-
-    if refits:
-        tell()
-    for refit in refits:
-        if control.cancel.is_set():
-            raise Cancelled("The run was cancelled.")
-        if result := _reweighted_if_possible(fit, refit):
-            yield refit, result
-            tell()
-        else:
-            to_sample.append(refit)
-    with closing(sample_refits(to_sample, networks, fit.settings, control)) as sampled:
-        for refit_and_result in sampled:
-            yield refit_and_result
-            tell()
-
-
-def _reweighted_if_possible(fit: "Fit", refit: Refit) -> RefitResult | None:
-    """A fault in this shortcut must not lose the batch."""
-    try:
-        return reweighted(fit, refit)
-    except Exception:
-        warnings.warn(f"Reweighting failed, so it is sampled.\n{traceback.format_exc()}", RuntimeWarning, stacklevel=2)
-        return None
 
 
 def _main_key(fit: "Fit") -> Hashable:
@@ -116,7 +83,11 @@ def _plan(fit: "Fit", names: Sequence[str], main: Hashable) -> tuple[dict[str, R
 
     def network(all_designs: bool) -> Network:
         if all_designs not in networks:
-            networks[all_designs] = refit_network(fit, all_designs)
+            try:
+                networks[all_designs] = fit.full_network(all_designs)
+            except InputError as error:
+                reason = " ".join(error.problems)
+                raise DataUnavailable(reason[0].lower() + reason[1:]) from None
         return networks[all_designs]
 
     for name in names:

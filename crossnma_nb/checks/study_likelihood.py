@@ -12,6 +12,7 @@ import pandas as pd
 from crossnma_nb.model.families import NORMAL, POISSON, Array, Family
 from crossnma_nb.model.observed import observed_levels
 from crossnma_nb.model.options import BASELINE_RISK
+from crossnma_nb.model.rows import arm_events
 from crossnma_nb.model.settings import study_means
 from crossnma_nb.results.estimate import Estimate
 
@@ -47,8 +48,8 @@ class StudyLikelihood:
         arms, observed = network.arms, observed_levels(network, fit.spec.model.hedges)
         family = NORMAL if form == "contrasts" else fit.measure.family
         events, size = arms["events"], arms["exposure" if family is POISSON else "n"]
-        fewest = (events if family is POISSON else np.minimum(events, size - events)).min()
-        if form == "participants" or (family is not NORMAL and fewest < FEWEST_EVENTS):
+        counts = {"level": observed["level"], "events": events, "n": arms["n"]}
+        if form == "participants" or arm_events(family, counts).min() < FEWEST_EVENTS:
             return None
         means = [study_means(fit.network, covariate.name)[label] for covariate in fit.settings.covariates]
         effects = fit.coefficients.at(means, means)[..., [fit.position(name) for name in arms["treatment"]]]

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import crossnma_nb as cn
-from crossnma_nb.checks import refitting, running
+from crossnma_nb.checks import refitting
 from crossnma_nb.checks.budget import most_refits
 from crossnma_nb.checks.registry import CHECKS
 from tests.checks.networks import checked, fitted, trials
@@ -35,6 +35,16 @@ def test_one_bar_counts_shared_refits_once_and_nothing_runs_twice():
     for _ in range(2):
         fit.run_checks(["leave_one_out", "without_high_risk"], progress=seen.append, executor=cn.InProcess())
     assert [progress.fraction for progress in seen] == [0, 0.25, 0.5, 0.75, 1]
+
+
+def test_refits_made_for_one_check_serve_another_that_is_asked_for_later():
+    regression = {"covariates": ["age"], "interaction": "common"}
+    arms, seen = trials(SMALL).assign(age=[40, 40, 50, 50, 45, 45, 60, 60]), []
+    apart, together = (fitted(arms, regression=regression) for _ in range(2))
+    checked(apart, "node_split")
+    [later] = apart.run_checks(["back_calculation"], progress=seen.append, executor=cn.InProcess()).values()
+    assert not seen and len(apart.refits_made) == 3
+    assert repr(later) == repr(checked(together, "node_split", "back_calculation")["back_calculation"])
 
 
 def test_a_failed_refit_is_reported_and_loses_no_other(monkeypatch):
@@ -79,7 +89,9 @@ def test_stopping_during_the_checks_keeps_the_fit_and_the_finished_ones(stop):
     fit = caught.value.fit
     [split] = fit.checks.values()
     assert fit.converged and len(split.table) == 3
-    assert checked(fit, *names)["leave_one_out"].assessable and fit.checks["node_split"] is split
+    seen = []
+    assert fit.run_checks(names, progress=seen.append, executor=cn.InProcess())["leave_one_out"].assessable
+    assert fit.checks["node_split"] is split and seen[-1].stage == "Checks: 2 of 2 refits"
 
 
 @pytest.mark.parametrize("step", ["refits", "conclude"])
@@ -94,7 +106,7 @@ def test_an_unexpected_error_in_one_check_loses_no_other_and_is_tried_again(monk
 
 
 def test_an_unexpected_error_in_reweighting_leaves_the_refit_to_be_sampled(monkeypatch):
-    monkeypatch.setattr(running, "reweighted", lambda *_: 1 / 0)
+    monkeypatch.setattr(refitting, "reweighted", lambda *_: 1 / 0)
     with pytest.warns(RuntimeWarning, match="Reweighting failed"):
         assert len(checked(fitted(trials(SMALL)), "leave_one_out").table) == 1 + len(SMALL)
 
