@@ -15,18 +15,55 @@ from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.model.rows import arm_events
 from crossnma_nb.model.settings import study_means
 from crossnma_nb.results.estimate import Estimate
+from crossnma_nb.results.populations import linked
 
 FEWEST_EVENTS = 5  # and non-events, in an arm; with fewer, it is too far from normal for so few nodes
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
 
 
 def has_separate_studies(fit: Estimate) -> bool:
-    """Whether aggregate studies depend on the effects and tau alone, each with a vague level of its own."""
+    """Whether aggregate studies depend on shared parameters alone, each with a vague level of its own."""
     spec = fit.spec
-    is_tied = spec.regression.integrate or BASELINE_RISK in spec.regression.covariates
+    has_own_slopes = spec.regression.integrate and spec.regression.prognostic_pooling != "common"
+    is_tied = has_own_slopes or BASELINE_RISK in spec.regression.covariates
     level, default = fit.settings.prior(spec.priors, "intercept"), fit.settings.level
     is_vague = level.sd >= max(default.sd, abs(level.mean - default.mean))
     return is_vague and not (is_tied or spec.bias.adjusts or spec.bias.method == "prior")
+
+
+@dataclass(frozen=True, eq=False)
+class Integral:
+    """How an integrated study's arms average over their covariates."""
+
+    family: Family
+    points: Array  # (points, arms, covariates), about the study's means
+    slopes: Array  # (arms, covariates, chains, draws)
+
+    @classmethod
+    def of(cls, fit: Estimate, arms: pd.DataFrame, centre: list[float]) -> Self:
+        assert fit.copula is not None
+        names, network = list(fit.copula.columns), fit.network
+        means, sds = (
+            t.loc[arms.index, names].to_numpy(float) for t in (network.covariate_means, network.covariate_sds)
+        )
+        points = [fit.copula.points(*margin, fit.spec.regression.points) for margin in zip(means, sds, strict=True)]
+        prognostic = np.array([fit.parameter_draws[f"prognostic[{name}]"] for name in names])
+        slopes = [prognostic + fit.coefficients.within[..., fit.position(name)] for name in arms["treatment"]]
+        return cls(fit.measure.family, np.stack(points, axis=1) - centre, np.array(slopes))
+
+    def marginal(self, levels: Array) -> Array:
+        """The link of each arm's average outcome, from its level at the study's means."""
+        moves = (np.einsum("ak,akcd->acd", point, self.slopes).astype(levels.dtype) for point in self.points)
+        total = sum(self.family.inverse(levels + move) for move in moves)
+        return linked(self.family, np.asarray(total, float) / len(self.points))
+
+    def conditional(self, marginal: Array, se: Array) -> tuple[Array, Array]:
+        """Roughly the inverse of `marginal`, and its standard error. They only place the quadrature's nodes."""
+        found = self.marginal(marginal)
+        slope = np.mean(self.marginal(marginal + se / 100) - found, axis=(1, 2), keepdims=True) / (se / 100)
+        slope = np.maximum(slope, 0.1)
+        levels = marginal + (marginal - found) / slope
+        return levels + (marginal - self.marginal(levels)) / slope, se / slope
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +77,8 @@ class StudyLikelihood:
     family: Family
     events: Array
     size: Array
+    crude: Array  # the level itself, with any follow-up time in it
+    integral: Integral | None
 
     @classmethod
     def of(cls, fit: Estimate, label: str) -> Self | None:
@@ -59,7 +98,13 @@ class StudyLikelihood:
             c.to_numpy()[:, None, None] for c in (observed["level"], variance, events, size)
         )
         spread = fit.parameter_draws.get("tau", np.zeros(1)) ** 2 / 2
-        return cls(arms.index, level - np.moveaxis(effects, -1, 0), variance, spread, family, events, size)
+        crude, integral = np.zeros_like(level) if family is NORMAL else family.crude(events, size)[0], None
+        if fit.copula and form == "arms":
+            integral, level = Integral.of(fit, arms, means), level - crude
+            crude, se = integral.conditional(crude, np.sqrt(variance))
+            level, variance = level + crude, se**2
+        gaps = level - np.moveaxis(effects, -1, 0)
+        return cls(arms.index, gaps, variance, spread, family, events, size, crude, integral)
 
     @property
     def _weight(self) -> Array:
@@ -91,13 +136,16 @@ class StudyLikelihood:
         """
         if self.family is NORMAL:
             return self.normal(shift)
-        crude, shrinkage = self.family.crude(self.events, self.size)[0], self.variance * self._weight
+        shrinkage = self.variance * self._weight
         residual, own_sd = self._centred(self.gaps - shift), np.sqrt(self.spread * shrinkage)
         level_sd = self._weight.sum(axis=0) ** -0.5
         # (the level's nodes, an arm's nodes, arms, chains, draws): a true level less the crude one
         errors = shrinkage * (np.multiply.outer(_NODES, level_sd)[:, None, None] - residual)
         errors = errors + np.multiply.outer(_NODES, own_sd)
-        ratios = self.family.log_likelihood(crude + errors, self.events, self.size) + errors**2 / (2 * self.variance)
-        ratios -= self.family.log_likelihood(crude.copy(), self.events, self.size)
+        levels = self.crude + errors
+        if self.integral:  # an average of many points is as good in single precision
+            levels = self.integral.marginal(levels.astype(np.float32))
+        ratios = self.family.log_likelihood(levels, self.events, self.size) + errors**2 / (2 * self.variance)
+        ratios -= self.family.log_likelihood(self.family.crude(self.events, self.size)[0], self.events, self.size)
         by_arm = np.tensordot(_MASSES, np.exp(np.minimum(ratios, 50)), (0, 1))
         return self.normal(shift) + np.log(np.tensordot(_MASSES, by_arm.prod(axis=1), 1) + 1e-300)

@@ -49,6 +49,35 @@ def test_a_study_s_likelihood_is_that_of_plain_quadrature(measure, effects):
     assert np.std(study.exact()[0, :25] - plain) < 0.005 < np.std(study.normal()[0, :25] - plain)
 
 
+def integrated(measure, studies, **tables):
+    """Arms whose ages differ widely, with slopes that their priors hold far from 0, so that averaging matters."""
+    arms = dense(measure, studies)
+    arms = arms.assign(age=arms["age"] + np.arange(len(arms)) % 3, age_sd=20.0, time=1.0 + (measure == "HR"))
+    regression = {"covariates": ["age"], "integrate": True, "interaction": "common", "points": 32}
+    arms = arms if measure == "HR" else arms.drop(columns="time")
+    priors = {"slope": "normal(0.025, 0.01)"}
+    return arms, fitted(arms, "random", measure=measure, regression=regression, priors=priors, **tables)
+
+
+@pytest.mark.parametrize("measure", ["OR", "HR"])
+def test_an_integrated_study_s_likelihood_is_that_of_plain_quadrature(measure):
+    arms, fit = integrated(measure, 12, sampling={"min_ess": 200})
+    own, grid, nodes = arms[arms["study"] == "S3"], np.linspace(-7, 3, 200), np.linspace(-6, 6, 41)
+    places = [fit.position(name) for name in own["treatment"]]
+    ages = np.array([fit.copula.points([age], [20.0], 32)[:, 0] for age in own["age"]]).T
+    plain = []
+    for draw in range(25):
+        within = fit.coefficients.within[0, 0, draw, places]
+        slopes = fit.parameter_draws["prognostic[age]"][0, draw] + within
+        people = fit.coefficients.at_centre[0, draw, places] + slopes * (ages - fit.coefficients.centre[0])
+        levels = grid[:, None] + nodes * fit.parameter_draws["tau"][0, draw] / np.sqrt(2)
+        risks = RISKS[measure](levels[..., None, None] + people).mean(axis=2)
+        by_arm = stats.norm.pdf(nodes) @ stats.binom.pmf(own["events"], 60, risks)
+        plain.append(np.log(by_arm.prod(axis=1).sum()))
+    study = StudyLikelihood.of(fit, "S3")
+    assert np.std(study.exact()[0, :25] - plain) < 0.005 < np.std(study.normal()[0, :25] - plain)
+
+
 def gaps(fit, refits, table, most):
     """Between the reweighted and the sampled, for the first few: means and SDs, in Monte Carlo errors."""
     found = []
@@ -85,6 +114,12 @@ def test_reweighting_agrees_with_long_runs(measure, effects, covariates):
     regression = {"covariates": covariates, "interaction": "common"} if covariates else {}
     fit = fitted(dense(measure, 72), effects, measure=measure, regression=regression, sampling={"min_ess": 16_000})
     assert_agrees(fit, 3)
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("measure", ["OR", "SMD"])
+def test_reweighting_an_integrated_fit_agrees_with_long_runs(measure):
+    assert_agrees(integrated(measure, 72, sampling={"min_ess": 4000})[1], 1)
 
 
 def test_an_outlier_a_bridge_and_a_prior_past_the_main_bound_are_sampled():
