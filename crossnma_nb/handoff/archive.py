@@ -115,18 +115,17 @@ def _notebook_runner() -> Callable[[Path, Sequence[str], str], bytes]:
 
 def _figures(document: "Document") -> dict[str, Callable[[], bytes]]:
     """What makes each figure's files, which are named by its number in the report."""
-    from crossnma_nb.plots import to_png
     from crossnma_nb.report.document import Figure, walk
 
-    def svg(figure: Figure, page: int) -> bytes:
-        return figure.svgs[page]
+    def file(figure: Figure, ending: str, page: int) -> bytes:
+        return (figure.svgs if ending == "svg" else figure.pngs)[page]
 
     jobs: dict[str, Callable[[], bytes]] = {}
     for number, figure in enumerate((b for b in walk(document.blocks) if isinstance(b, Figure)), 1):
         topic = "".join(c if c.isascii() and c.isalnum() else "-" for c in figure.id)[:40]
-        for page, drawing in enumerate(figure.pages):
+        for page in range(len(figure.pages)):
             name = f"figures/{number:02}-{topic}" + (f"-{page + 1}" if len(figure.pages) > 1 else "")
-            jobs |= {f"{name}.svg": partial(svg, figure, page), f"{name}.png": partial(to_png, drawing, 300)}
+            jobs |= {f"{name}.{ending}": partial(file, figure, ending, page) for ending in ("svg", "png")}
     return jobs
 
 

@@ -1,20 +1,19 @@
 """Figures as SVG and PNG, with the same bytes for the same figure."""
 
 from hashlib import sha256
-from io import BytesIO, StringIO
+from io import StringIO
 from math import cos, radians, sin
 from typing import Any
 
 import numpy as np
 from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from PIL import Image
 
 from crossnma_nb.plots.text import LATIN_FONTS, width
+from crossnma_nb.plots.typesetting import picture
 
 _ANCHORS = {"left": ("start", 0.0), "center": ("middle", 0.5), "right": ("end", 1.0)}
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -70,7 +69,12 @@ def to_svg(figure: Figure) -> bytes:
     buffer = StringIO()
     across, down = (72 * figure.get_size_inches()).round(2)
     renderer = _SvgRenderer(across, down, buffer, metadata=_NO_METADATA)
-    _draw(figure, renderer, 72)
+    shown_at = figure.dpi
+    figure.set_dpi(72)
+    try:
+        figure.draw(renderer)
+    finally:
+        figure.set_dpi(shown_at)
     renderer.finalize()
     drawing = buffer.getvalue()
     return drawing[drawing.index("<svg") :].encode()
@@ -78,23 +82,7 @@ def to_svg(figure: Figure) -> bytes:
 
 def to_png(figure: Figure, dpi: float = 200) -> bytes:
     """Draw a figure as a PNG file, at `dpi` dots to the inch."""
-    across, down = (round(inches * dpi) for inches in figure.get_size_inches())
-    renderer, buffer = RendererAgg(across, down, dpi), BytesIO()
-    _draw(figure, renderer, dpi)
-    picture = Image.frombuffer("RGBA", (across, down), renderer.buffer_rgba()).convert("RGB")
-    picture.save(buffer, "png", dpi=(dpi, dpi), compress_level=2)
-    return buffer.getvalue()
-
-
-def _draw(figure: Figure, renderer: RendererBase, dpi: float) -> None:
-    shown_at = figure.dpi
-    figure.set_dpi(dpi)
-    try:
-        figure.draw(renderer)
-    finally:
-        figure.set_dpi(shown_at)
-        for text in figure.findobj(Text):  # each keeps its last renderer, and with it a page of pixels
-            text._renderer = None  # type: ignore[attr-defined]
+    return picture(to_svg(figure), dpi)
 
 
 class Plot(Figure):

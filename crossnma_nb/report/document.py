@@ -15,6 +15,7 @@ from matplotlib.figure import Figure as Drawing
 
 from crossnma_nb.errors import InputError, refuse
 from crossnma_nb.plots import to_svg
+from crossnma_nb.plots.typesetting import picture
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,11 @@ class Figure:
     def svgs(self) -> list[bytes]:
         """The pages as SVG, drawn once for all formats."""
         return [to_svg(page) for page in self.pages]
+
+    @cached_property
+    def pngs(self) -> list[bytes]:
+        """The pages as PNG, at 300 dots to the inch."""
+        return [picture(svg, 300) for svg in self.svgs]
 
 
 @dataclass(frozen=True)

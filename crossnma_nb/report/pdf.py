@@ -6,10 +6,10 @@ import typst
 
 from crossnma_nb.errors import CrossnmaError
 from crossnma_nb.plots.text import families
+from crossnma_nb.plots.typesetting import typeset
 from crossnma_nb.report.document import Document
 from crossnma_nb.report.fitting import GAP, PADDING
 from crossnma_nb.report.outline import logo, outline, render_template
-from crossnma_nb.report.typesetting import typeset
 
 
 def to_pdf(document: Document) -> bytes:

@@ -12,7 +12,6 @@ from docx.text.paragraph import Paragraph
 from crossnma_nb.plots.theme import MAX_HEIGHT, WIDTH
 from crossnma_nb.report.document import Document
 from crossnma_nb.report.outline import Data, logo, outline
-from crossnma_nb.report.typesetting import picture
 from crossnma_nb.report.word_styles import add, apply_styles
 
 _RUN_STYLES = {"strong": "Strong", "emphasis": "Emphasis", "code": "InlineCode", "link": "Link"}
@@ -147,10 +146,10 @@ class _Writer:
             )
 
     def figure(self, block: Data) -> None:
-        for position, (page, svg) in enumerate(zip(block["pages"], block["source"].svgs, strict=True)):
+        for position, (page, png) in enumerate(zip(block["pages"], block["source"].pngs, strict=True)):
             paragraph = self.file.add_paragraph(style="Picture")
             across = page["width"] * min(1, WIDTH / page["width"], MAX_HEIGHT / page["height"])
-            shape = paragraph.add_run().add_picture(BytesIO(picture(svg, 300)), width=Pt(across))
+            shape = paragraph.add_run().add_picture(BytesIO(png), width=Pt(across))
             shape._inline.docPr.set("descr", block["alt"])
             shape._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would add a margin
             self._caption(block, continued=position > 0)

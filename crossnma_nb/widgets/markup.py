@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from crossnma_nb.formatting import plain
-from crossnma_nb.plots import to_png, to_svg
+from crossnma_nb.plots import to_svg
 from crossnma_nb.report import document
 from crossnma_nb.report.cells import flat_frame, shown_columns
 from crossnma_nb.templating import environment
@@ -112,6 +112,6 @@ def _table(table: document.Table, downloads: bool) -> str:
 def _figure(figure: document.Figure, downloads: bool, png: bool) -> Iterator[str]:
     for number, (page, svg) in enumerate(zip(figure.pages, figure.svgs, strict=True), 1):
         name = figure.id if len(figure.pages) == 1 else f"{figure.id}-{number}"
-        contents = {"svg": svg} | ({"png": to_png(page, 300)} if png else {}) if downloads else {}
+        contents = {"svg": svg} | ({"png": figure.pngs[number - 1]} if png else {}) if downloads else {}
         caption = words(figure.caption) if number == 1 else "Continued."
         yield part("figure", caption, data_uri("a.svg", svg), figure.alt, _width(page), _links(name, contents))

@@ -1,6 +1,5 @@
 """What is drawn agrees with the table."""
 
-import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.backends.backend_agg import RendererAgg
+from PIL import Image
 from scipy import stats
 
 from crossnma_nb import formatting, plots
@@ -182,8 +181,10 @@ def test_an_empty_table_is_refused():
         plots.forest(rows([], [], []), **ODDS)
 
 
-def test_a_figure_keeps_no_pixels_once_it_is_written():
+def test_a_png_states_its_resolution_and_shows_what_the_user_added():
     figure = plots.forest(rows([0.3, 1], [0.5, 2], [0.9, 4]), **ODDS)
-    plots.to_png(figure, 123)
-    gc.collect()
-    assert not [found for found in gc.get_objects() if type(found) is RendererAgg and found.dpi == 123]
+    figure.text(0.1, 0.5, "Draft", size=40, color="#00ff00")
+    picture = Image.open(BytesIO(plots.to_png(figure, 123)))
+    assert picture.info["dpi"] == pytest.approx((123, 123), abs=0.02)
+    assert picture.size == pytest.approx(123 * figure.get_size_inches(), abs=1)
+    assert (np.asarray(picture.convert("RGB")) == (0, 255, 0)).all(axis=2).sum() > 500

@@ -1,5 +1,7 @@
-"""Running Typst, which typesets the PDF and turns figures into Word's pictures."""
+"""Running Typst, which typesets the PDF and turns figures into pictures."""
 
+import struct
+import zlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -10,6 +12,7 @@ import matplotlib
 import typst
 
 _PICTURE = b'#set page(width: auto, height: auto, margin: 0pt)\n#image("figure.svg")'
+_PNG_HEADER = 33  # bytes, with the signature
 
 
 def typeset(main: str, files: Mapping[str, bytes], **options: Any) -> Any:
@@ -21,8 +24,11 @@ def typeset(main: str, files: Mapping[str, bytes], **options: Any) -> Any:
 
 
 def picture(svg: bytes, dpi: float) -> bytes:
-    """A figure as a PNG file, in less than half the time that matplotlib takes."""
-    return typeset("picture.typ", {"picture.typ": _PICTURE, "figure.svg": svg}, format="png", ppi=dpi)
+    """An SVG file as a PNG file. Where there is much text, that takes a third of matplotlib's time."""
+    png = typeset("picture.typ", {"picture.typ": _PICTURE, "figure.svg": svg}, format="png", ppi=dpi)
+    # Journals ask for the resolution, which Typst leaves out. Pillow could add it only by compressing again.
+    chunk = b"pHYs" + struct.pack(">IIB", *[round(dpi / 0.0254)] * 2, 1)
+    return png[:_PNG_HEADER] + struct.pack(">I13sI", 9, chunk, zlib.crc32(chunk)) + png[_PNG_HEADER:]
 
 
 @cache
