@@ -138,22 +138,26 @@ def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, resul
     ends = shared.to_frame(index=False).assign(change=verdicts(before.loc[shared], after.loc[shared]))
     is_settled = results[low].converged and results[high].converged
     ends = ends[is_settled & ends["change"].isin(CHANGES) & ~comparison_names(ends).isin(comparison_names(tips))]
-    named = [
-        *(f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}" for row in tips.itertuples()),
-        *(
-            f"{row.treatment} vs {row.versus} {row.change.removeprefix('now ')} at a weight of {high:g}"
-            for row in ends.itertuples()
-        ),
-    ]
+    clauses = []
+    if len(tips):
+        tipping = (
+            f"{row.treatment} vs {row.versus} {row.then} from about {row.weight:.2f}" for row in tips.itertuples()
+        )
+        clauses.append(f"the 95% interval of {listed(tipping, 5)}")
+    for change, rows in ends.groupby("change", sort=False):
+        now = str(change).removeprefix("now ")
+        clauses.append(
+            f"the 95% interval {now} at {high:g}, and not at {low:g}, for {listed(comparison_names(rows), 5)}"
+        )
     sentence = f"As the weight of non-randomised evidence runs from {low:g} to {high:g}, "
-    sentence += f"the 95% interval of {listed(named, 5)}." if named else f"{no_change(fit)}."
+    sentence += f"{'; '.join(clauses) or no_change(fit)}."
     varies = as_printed(curves)[curves["converged"]].groupby(comparison_names(curves)).nunique() > 1
     if len(near := varies.index[varies].difference([*comparison_names(tips), *comparison_names(ends)])):
         sentence += f" {fragile(near)}."
     moves = [(weight, name) for weight in sorted(results) if (name := new_best(results[low], results[weight]))]
     if moves:
         sentence += " By a weight of {:g} the top rank has moved to {}.".format(*moves[0])
-    return sentence, bool(named or moves)
+    return sentence, bool(clauses or moves)
 
 
 def conclude_weights(fit: "Fit", results: RefitResults) -> Check:

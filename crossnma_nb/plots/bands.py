@@ -92,11 +92,11 @@ def survival(observed: pd.DataFrame, fitted: pd.DataFrame) -> Figure:
 
 
 def survival_pages(observed: pd.DataFrame, fitted: pd.DataFrame) -> list[Figure]:
-    """Draw `survival` with at most twelve studies on a page."""
+    """Draw `survival` with at most twenty studies on a page."""
     studies = pd.concat([observed["study"], fitted["study"]]).unique()
     return [
         survival(*(table[table["study"].isin(studies[page])] for table in (observed, fitted)))
-        for page in even_pages(len(studies), 12)
+        for page in even_pages(len(studies), 20)
     ]
 
 

@@ -36,7 +36,8 @@ def _axis(fit: "Fit") -> dict[str, Any]:
 def _forest(fit: "Fit", rows: pd.DataFrame, pages: bool) -> Any:
     sides = ("Favours the first", "Favours the second")
     draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
-    return draw(rows, favours=sides if fit.spec.model.better == "lower" else sides[::-1], **_axis(fit))
+    favours = sides if fit.spec.model.better == "lower" else sides[::-1]
+    return draw(rows, favours=favours, heading="Estimate (95% interval)", **_axis(fit))
 
 
 def _splits(fit: "Fit", check: Check, pages: bool) -> Any:

@@ -1,5 +1,6 @@
 """A grid of judgements, as words on their colours."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -23,17 +24,18 @@ def ratings(table: pd.DataFrame) -> Figure:
     """Draw CINeMA's judgements, from a table of comparisons by domains."""
     rows, canvas = RowNames(table.index, room=135), Canvas()
     edges, pitch = rows.draw(canvas, _HEADING, striped=False), (canvas.width - rows.width) / table.shape[1]
-    boxes: dict[str, list] = {colour: [] for colour in _FILLS}
-    for position, (domain, words) in enumerate(table.items()):
-        left = rows.width + position * pitch
+    colours = table.map(_COLOURS.__getitem__).to_numpy()
+    lefts = rows.width + pitch * np.arange(table.shape[1])
+    for colour in _FILLS:  # first, so that they do not dim the words
+        cells = np.argwhere(colours == colour)
+        boxes = [box(lefts[x] + 0.5, edges[y] + 0.5, lefts[x] + pitch - 0.5, edges[y + 1] - 0.5) for y, x in cells]
+        canvas.fill(boxes, colour, 0.5)
+    for left, (domain, words) in zip(lefts, table.items(), strict=True):
         heading = wrap(domain, pitch - 2, SMALL, lines=2, bold=True)
         canvas.text(left + pitch / 2, _HEADING / 2, heading, "center", size=SMALL, bold=True)
-        for word, top, y, bottom in zip(words, edges, middles(edges), edges[1:], strict=False):
-            boxes[_COLOURS[word]].append(box(left + 0.5, top + 0.5, left + pitch - 0.5, bottom - 0.5))
+        for word, y in zip(words, middles(edges), strict=True):
             colour = MUTED if _COLOURS[word] == theme.GRID else INK
             canvas.text(left + pitch / 2, y, word, "center", size=6.5, colour=colour)
-    for colour, cells in boxes.items():
-        canvas.fill(cells, colour, 0.5)
     return canvas.figure(
         canvas.note("These are suggestions from fixed rules, for the authors to judge.", edges[-1] + 3)
     )

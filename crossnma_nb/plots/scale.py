@@ -56,7 +56,8 @@ class Scale:
             places = zip(length * self.share(values), sizes, strict=True)
             if all(abs(b - a) >= (first + second) / 2 + gap for (a, first), (b, second) in pairwise(places)):
                 return dict(zip(values, labels, strict=True))
-            ends = ends or {values[0]: labels[0], values[-1]: labels[-1]}
+            if not ends or length * np.ptp(self.share(values)) >= (sizes[0] + sizes[-1]) / 2 + gap:
+                ends = {values[0]: labels[0], values[-1]: labels[-1]}  # the roundest that stay apart
         return ends or {self.low: tick(self.low)}
 
     def _candidates(self) -> Iterator[list[float]]:

@@ -100,7 +100,7 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     columns: Columns = [
         Column("analysis", "Analysis"),
         Column("changes", "Changed conclusions"),
-        Column("largest_shift", "Largest shift", _ONE_DECIMAL),
+        Column("largest_shift", "Largest shift", lambda shift: number(round(shift, 1), 1)),
         Column("best", "Ranked first"),
         *([Column("lost", "Not estimable")] if table["lost"].any() else []),
     ]

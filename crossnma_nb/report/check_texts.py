@@ -21,12 +21,13 @@ METHODS: dict[str, Text] = {
     "the difference's posterior.",
     "unrelated_means": "This model gives each comparison with a study's baseline arm its own mean. The baseline arm "
     "is the reference, or else the most studied treatment. The design-by-treatment test is the part of Cochran's Q "
-    "that lies between sets of treatments, from the crude effects and this model's heterogeneity.",
+    "that lies between sets of treatments, from the crude effects and this model's heterogeneity. It is not given "
+    "where effects are adjusted for bias.",
     "back_calculation": [
         "The indirect estimate is the one that, pooled with the direct estimate, gives the network's ",
         works.HU,
-        ". A pairwise fit has its own heterogeneity, so with one or two studies its interval is mostly the prior's, "
-        "and node-splitting is the sharper test.",
+        ". It takes both to be normal. A direct estimate from a pairwise fit has its own heterogeneity, which with "
+        "one or two studies is mostly the prior's. Node-splitting is the sharper test.",
     ],
     "proportional_hazards": "A Cox model, with any covariates and their interactions, was fitted to each study "
     "alone. The score test asks whether its log hazard ratios between arms change with the rank of the event's "

@@ -14,6 +14,12 @@
 #set page(
   paper: "a4",
   margin: (x: 20mm, top: 22mm, bottom: 24mm),
+  // A table that runs on from the page before is named in the margin, so that no table is laid out again.
+  header-ascent: 3pt,
+  header: context {
+    let (starts, ends) = (<table-start>, <table-end>).map(mark => query(selector(mark).before(here())))
+    if starts.len() > ends.len() { text(8.5pt, accent, weight: "bold", starts.last().value + ", continued.") }
+  },
   footer: context {
     set text(7.5pt, muted)
     let letters = data.title.replace("\n", " ").clusters()
@@ -44,7 +50,7 @@
   else if span.style == "strong" { strong(span.text) }
   else if span.style == "emphasis" { emph(span.text) }
   else if span.style == "code" { raw(span.text) }
-  else { breakable(span.text, longest: longest) }
+  else { breakable(span.text.replace(" = ", "\u{a0}=\u{a0}"), longest: longest) } // "p = 0.03" stays on one line
 }
 
 #let anchor(id) = [#metadata(none)#label(id)]
@@ -61,8 +67,12 @@
   let body = {
     block(sticky: true, below: 7pt, {
       if position == 0 { anchor(item.id) }
+      [#metadata(item.label)<table-start>]
       caption(item, position > 0)
     })
+    let cells = item.rows.map(row => part.columns.map(n => [#spans(row.at(n), longest: 24)])).flatten()
+    let end = [#metadata(none)<table-end>]
+    if cells.len() > 0 { cells.last() += end } else { end }
     set text(part.size * 1pt)
     set par(leading: 0.5em)
     // A row stays on one page, unless it could be taller than a page.
@@ -80,7 +90,7 @@
       fill: (_, y) => if y == 0 { tint },
       stroke: (_, y) => (top: if y == 0 { 0.9pt + accent } else { 0.4pt + rule }, bottom: 0.4pt + rule),
       table.header(..part.columns.map(n => strong(breakable(item.headers.at(n))))),
-      ..item.rows.map(row => part.columns.map(n => [#spans(row.at(n), longest: 24)])).flatten(),
+      ..cells,
       table.hline(stroke: 0.9pt + accent),
     )
     if last and item.footnote.len() > 0 { block(above: 6pt, text(7.5pt, muted, spans(item.footnote))) }

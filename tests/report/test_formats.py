@@ -138,6 +138,12 @@ def test_the_pdf_has_bookmarks_page_numbers_repeated_headers_and_vector_figures(
     assert any("Favours the row" in text for text in texts)
 
 
+def test_a_table_that_runs_on_is_named_on_each_later_page_and_no_other():
+    blocks = [Table("long", "Long.", pd.DataFrame({"n": range(120)})), Section("after", "After", new_page=True)]
+    pages = [page.extract_text() for page in pdf(Document("Title", blocks, contents=False)).pages]
+    assert ["Table 1, continued." in text for text in pages] == [False, True, True, False]
+
+
 def test_word_uses_real_styles(report):
     file = word(report)
     styled = {paragraph.text: paragraph.style.name for paragraph in file.paragraphs}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from crossnma_nb.report.document import Block, Listing, Paragraph, Section, Table
+from crossnma_nb.formatting import count
+from crossnma_nb.report.document import Block, Column, Listing, Paragraph, Section, Table
 from crossnma_nb.report.options import Report
 from crossnma_nb.report.sections.outcome import Outcome
 from crossnma_nb.report.sections.results import league
@@ -50,7 +51,7 @@ def _other_scales(outcome: Outcome) -> Iterator[Block]:
 
 
 def _provenance(outcome: Outcome) -> Iterator[Block]:
-    sources = outcome.fit.network.sources
+    sources, covariates = outcome.fit.network.sources, outcome.fit.spec.regression.measured
     rows = [(source.name, source.rows, capital(source.layout), source.sha256) for source in sources]
     note = sentences(
         *(
@@ -58,9 +59,11 @@ def _provenance(outcome: Outcome) -> Iterator[Block]:
             + ", ".join(name if name == role else f"{name} (as {role})" for role, name in source.columns.items())
             + "."
             for source in sources
-        )
+        ),
+        f"Covariates: {', '.join(covariates)}." * bool(covariates),
     )
     frame = pd.DataFrame(rows, columns=["Source", "Rows", "Layout", "SHA-256"])
-    yield Table("checksums", "The data that were read.", frame, footnote=note)
+    columns = [Column(name, format=count if name == "Rows" else None) for name in frame]
+    yield Table("checksums", "The data that were read.", frame, columns, footnote=note)
     versions = ", ".join(f"{name} {version}" for name, version in outcome.fit.versions.items())
     yield Paragraph(f"Fitted on {outcome.fit.created} with {versions}.")

@@ -73,4 +73,7 @@ def _weights(outcome: Outcome) -> Iterator[Block]:
             f"judged reliable. That takes an efficiency of at least {percent(SAFE_EFFICIENCY)}, or of at least "
             f"{percent(LOWEST_EFFICIENCY)} with k at most {PARETO_LIMIT}."
         )
-        yield Figure("weights", "The importance weights.", fit.plot.weights(), "A histogram of the weights.")
+        caption = "The importance weights" + ", of evenly spaced draws" * (
+            len(fit.weights) < record.chains * record.draws
+        )
+        yield Figure("weights", f"{caption}.", fit.plot.weights(), "A histogram of the weights.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from crossnma_nb.checks.registry import CHECKS
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT
 from crossnma_nb.formatting import count, counted
 from crossnma_nb.model.distributions import Gamma, Turner, parse_distribution
@@ -191,7 +192,8 @@ def _summaries(outcome: Outcome) -> Iterator[Run]:
 def _checking(outcome: Outcome) -> Iterator[Run]:
     yield "Fit was judged by the posterior mean residual deviance and the deviance information criterion (DIC) "
     yield from (works.DIC, works.FRAMEWORK, ".")
-    if titles := [check.title for check in outcome.fit.checks.values() if check.assessable]:
+    made = outcome.fit.checks
+    if titles := [made[name].title for name in CHECKS if name in made and made[name].assessable]:
         yield from (" These further checks were made", See("checks"), f": {'; '.join(titles)}.")
 
 
