@@ -30,6 +30,8 @@ ROWS = {
     ],
     "200 trials, 20 treatments": [CHECKS, "report fit.crossnma", f"{HANDOFF} --no-notebook", VERIFY],
     "2,000 trials, 100 treatments": [CHECK, CHECKS, SAVE, COMPARE, "report fit.crossnma"],
+    "4,000 participants and 200 trials, integrated": [CHECKS, "report fit.crossnma"],
+    "40,000 participants in 100 studies, event times": ["report analysis.toml --no-checks"],
     "10,000 participants, 3 covariates": [CHECKS],
     "100,000 participants, 3 covariates": [CHECK, CHECKS],
     "1,000,000 participants, 3 covariates": [CHECK, CHECKS],

@@ -19,6 +19,7 @@ import pandas as pd
 
 import crossnma_nb as cn
 from benchmarks.reports import NETWORKS, print_table
+from benchmarks.scaling import JOBS
 from crossnma_nb.widgets.review import KINDS
 from crossnma_nb.widgets.views import VIEWS
 
@@ -26,6 +27,7 @@ REPEATS, PATIENCE = 5, 4  # no further repeat after this many seconds
 ANALYSES: dict[str, Callable[[], cn.Analysis]] = {
     **{name: partial(cn.example, name) for name in ("cattle", "relapse")},
     **{name: make for name, make in NETWORKS.items() if name.startswith(("200 ", "2,000 ", "1,000,000 "))},
+    **{name: make for name, make in JOBS.items() if name.startswith(("4,000 ", "40,000 "))},
 }
 type Timings = Iterator[tuple[str, float]]
 
