@@ -74,7 +74,7 @@ class Bench:
 
     @staticmethod
     def _check_afresh(fit: cn.Fit) -> None:
-        replace(fit, checks={}).run_checks(progress=False)
+        replace(fit, checks={}, refits_made={}).run_checks(progress=False)
 
     def _command(self, arguments: str) -> Callable[[], object]:
         if "analysis.toml" in arguments:

@@ -54,6 +54,8 @@ class Fit(Estimate):
     created: str  # an ISO date
     participant_summaries: dict[str, pd.DataFrame] = field(default_factory=dict)
     fitted_data: Network | None = None  # with its participants, so never saved
+    # For a later check that needs the same refit, or the same check under other options. Never saved.
+    refits_made: dict[Hashable, RefitResult] = field(default_factory=dict)
 
     @property
     def plot(self) -> "FitPlots":
@@ -100,11 +102,6 @@ class Fit(Estimate):
             raise InputError("Survival needs a study in the main model with participants' times and status.")
         changes = options if times is None else {**options, "times": times}
         return SurvivalResults(self, self.participant_summaries, self.analysis.survival.replace(**changes))
-
-    @cached_property
-    def refits_made(self) -> dict[Hashable, RefitResult]:
-        """The tables of the refits so far, for another check that needs one, or after a cancel. Never saved."""
-        return {}
 
     def full_network(self, all_designs: bool = False) -> Network:
         """The studies analysed with their participants, for a refit. A reopened fit reads its files again.
@@ -168,7 +165,7 @@ class Fit(Estimate):
     def save(self, path: str | Path) -> Path:
         """Write the fit, for `load_fit` to reopen without a refit. It holds no participant rows."""
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        del content["spec"], content["fitted_data"]
+        del content["spec"], content["fitted_data"], content["refits_made"]
         return write_atomically(path, pack(content | {"analysis": self.analysis.to_dict(Path(path).parent)}))
 
     def _headline(self) -> str:

@@ -116,6 +116,14 @@ def test_checks_run_once_for_each_set_of_their_options(ready):
     assert "has not been run" in text(checks)
 
 
+def test_another_judgement_repeats_no_refit(ready):
+    run(ready)
+    first, seen = ready.fit.run_checks(["model_fit"], executor=cn.InProcess()), []
+    ready.state.set("checks", important_difference=1.25)
+    again = ready.fit.run_checks(["model_fit"], progress=seen.append, executor=cn.InProcess())
+    assert not seen and again["model_fit"] is not first["model_fit"] and repr(again) == repr(first)
+
+
 def test_a_check_that_lacked_its_data_can_be_run_again(ready):
     panel = run(ready)
     lacking = Check(name="outliers", title="Outliers", sentence="No file.", assessable=False, lacks_data=True)
