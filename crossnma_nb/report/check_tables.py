@@ -23,6 +23,11 @@ MOST_LISTED = 3  # of the comparisons that contribute to an estimate
 _ONE_DECIMAL = decimals(1)
 _COMPARISON = Column("comparison", "Comparison")
 _P = Column("p", "p", p_value)
+DEVIANCE_COLUMNS = (
+    Column("residual_deviance", "Residual deviance", _ONE_DECIMAL),
+    Column("data_points", "Data points", count),
+    *(Column(name, name, _ONE_DECIMAL) for name in ("pD", "DIC")),
+)
 
 
 def _share(value: float) -> str:
@@ -58,13 +63,7 @@ def _measure(fit: "Fit") -> str:
 
 
 def _fit_tables(fit: "Fit", check: Check) -> Iterator[Table]:
-    columns: Columns = [
-        Column("analysis", "Model"),
-        Column("residual_deviance", "Residual deviance", _ONE_DECIMAL),
-        Column("data_points", "Data points", count),
-        *(Column(name, name, _ONE_DECIMAL) for name in ("pD", "DIC")),
-    ]
-    yield _table(check, "The fit of each model.", check.table, columns)
+    yield _table(check, "The fit of each model.", check.table, [Column("analysis", "Model"), *DEVIANCE_COLUMNS])
 
 
 def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:

@@ -10,6 +10,7 @@ from crossnma_nb import plots
 from crossnma_nb.fit import Fit
 from crossnma_nb.formatting import count, number, percent
 from crossnma_nb.model.options import BASELINE_RISK, Baseline
+from crossnma_nb.report.check_tables import DEVIANCE_COLUMNS
 from crossnma_nb.report.document import Block, Callout, Column, Figure, Interval, Paragraph, Table
 from crossnma_nb.report.sections.populations import population_results
 from crossnma_nb.report.sections.survival import survival_results
@@ -134,10 +135,11 @@ def absolute(fit: Fit, choice: Choice) -> Iterator[Block]:
     yield Table("absolute", caption, table, [TREATMENT, Interval(MEDIAN)], _baseline_note(fit, choice))
     if kind == "risk":
         names = {"nnt": "Number needed to treat", "best_case": "Best case", "worst_case": "Worst case"}
+        needed = fit.nnt(**choice.of("baseline", "versus"))
         yield Table(
             "nnt",
             f"Numbers needed to treat, against {choice.versus or fit.reference}.",
-            fit.nnt(**choice.of("baseline", "versus")).assign(
+            needed.loc[table.index.intersection(needed.index, sort=False)].assign(
                 versus=choice.versus or fit.reference, measure=f"NNT{_where(fit, choice, True)}"
             ),
             [TREATMENT, *(Column(name, header, decimals(1)) for name, header in names.items())],
@@ -169,9 +171,10 @@ def diagnostics(fit: Fit, choice: Choice) -> Iterator[Block]:
         Column("mcse", "Monte Carlo error"),
     ]
     yield Table("diagnostics", "Convergence of each parameter, on the link scale.", table, columns)
-    headers = {"residual_deviance": "Residual deviance", "data_points": "Data points", "pD": "pD", "DIC": "DIC"}
     note = "A model that fits has a residual deviance close to the number of data points."
-    yield Table("fit", "Model fit.", pd.DataFrame([fit.deviance()]), [Column(*pair) for pair in headers.items()], note)
+    if (fit.network.studies["format"] == "participants").any():
+        note = "Participants' deviance has no expected value, so use this only to compare models of the same data."
+    yield Table("fit", "Model fit.", pd.DataFrame([fit.deviance()]), DEVIANCE_COLUMNS, note)
 
 
 _COVARIATES = ("at", "population", "baseline")
