@@ -65,6 +65,8 @@ def design_by_treatment(fit: Estimate, tau: float | None = None) -> DesignTest |
     arms = Arms.of(fit)
     designs = _designs(arms)
     contrasts = sum(len(set(arms.treatment[members])) - 1 for members in designs)
+    # Most designs of a large network occur once, and are fitted exactly.
+    designs = [members for members in designs if len(members) > len(set(arms.treatment[members]))]
     if not (freedom := contrasts - (len(fit.treatments) - 1)):
         return None
     repeats, is_random = len(arms.study) - len(fit.network.studies) - contrasts, "tau" in fit.parameter_draws
