@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from crossnma_nb.engine.correction import correct, in_blocks, total_log_weight
-from crossnma_nb.engine.jags import Nodes, Program, run_chain
+from crossnma_nb.engine.correction import correct, total_log_weight
+from crossnma_nb.engine.jags import Program, run_chain
+from crossnma_nb.engine.nodes import Nodes, in_blocks, joined
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.families import Array
 
@@ -70,10 +71,6 @@ def run_stretch(
     kept = joined([block for block, _ in blocks])
     kept |= {"theta": nodes["theta"][:width], "spread": nodes.get("spread", np.empty((0, draws)))}
     return Stretch(kept, merged([means for _, means in blocks]), state)
-
-
-def joined(parts: Sequence[dict[str | int, Array]]) -> dict[str | int, Array]:
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 def jags_seed(rng: np.random.Generator) -> int:

@@ -1,87 +1,17 @@
 """Importance weights that turn draws under the summaries into draws under the exact likelihood."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from crossnma_nb.engine.jags import Nodes
-from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Rule, Stack, exact_stacks
+from crossnma_nb.engine.nodes import Nodes, in_blocks
+from crossnma_nb.engine.proposal import conditional, dimensions, placed, standard_points
+from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, exact_stacks
 from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import Array
 
-
-@cache
-def _lattice(points: int, dimensions: int) -> Array:
-    """The most even rank-1 Korobov lattice, by its worst-case error on smooth periodic functions."""
-    powers = np.array([[pow(a, k, points) for k in range(dimensions)] for a in range(1, points)])
-    lattices = powers[:, :, None] * np.arange(points) % points / points
-    errors = np.prod(1 + 6 * (lattices**2 - lattices + 1 / 6), axis=1).mean(axis=1)
-    return lattices[np.argmin(errors.round(12))]
-
-
-def _standard_points(
-    rule: Rule, shape: tuple[int, int, int], dtype: Any, rng: np.random.Generator
-) -> tuple[Array, Array | float]:
-    """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
-    studies, dimensions, draws = shape
-    if not rule.tails:
-        normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws), dtype)
-        return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
-    uniform = (
-        rng.random((studies, dimensions, 1, draws), dtype) + _lattice(rule.points, dimensions).astype(dtype)[..., None]
-    )
-    uniform -= np.floor(uniform)
-    np.clip(uniform, np.finfo(dtype).eps, 1 - np.finfo(dtype).eps, out=uniform)
-    lower, upper = np.log(uniform), np.log(1 - uniform)
-    points = rule.tails * (lower - upper)
-    return points, -np.sum(points * points / 2 + lower + upper, axis=1)
-
-
-def expected_coefficients(stack: Stack, nodes: Nodes) -> Array:
-    """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
-    theta = nodes["theta"]
-    total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
-    for term, link in stack.links.items():
-        part = (link @ theta).reshape(total.shape)
-        total += part if term == "plain" else part * nodes[term][stack.members, None]
-    return total
-
-
-def study_variance(nodes: Nodes, studies: np.ndarray) -> Array:
-    """The variance of these studies' random effects: (studies or 1, draws)."""
-    variance = nodes.get("variance", np.zeros((1, nodes["theta"].shape[1])))
-    return variance if len(variance) == 1 else variance[studies]
-
-
-def propose(
-    stack: Stack, nodes: Nodes, rule: Rule, rng: np.random.Generator, held: int = 0
-) -> tuple[Array, Array, Array | float]:
-    """Each study's coefficients given each draw, under its summary: (studies, coefficients, points, draws).
-
-    Also gives their prior expectations, and the log weights of the points. The first `held` coefficients are at
-    their means, given the others.
-    """
-    summary, free, effects = stack.summary, stack.free, stack.effects
-    expected, dtype = expected_coefficients(stack, nodes), stack.rows.matrix.dtype
-    studies, _, draws = expected.shape
-    standard, log_weight = _standard_points(rule, (studies, free - held + effects, draws), dtype, rng)
-    linked = expected[:, free:]
-    if effects:
-        variance, eigenvalues = (study_variance(nodes, stack.members)[:, None], summary.eigenvalues[:, :effects, None])
-        left = variance / (1 + variance * eigenvalues)
-        gap = summary.y[:, :effects, None] - summary.whiten[:, :effects] @ linked
-        linked = linked + summary.directions @ (left * np.sqrt(eigenvalues) * gap)
-        standard[:, -effects:] *= np.sqrt(left, dtype=dtype)[:, :, None]
-    centre = np.concatenate([summary.free_base[..., None] - summary.free_gain @ linked, linked], axis=1)
-    root = np.zeros((studies, stack.size, free + effects), dtype)
-    root[:, :free, :free], root[:, free:, free:] = summary.free_root, summary.directions
-    root[:, :free, free:] = -summary.free_gain @ summary.directions
-    points = root[..., held:] @ standard.reshape(studies, standard.shape[1], rule.points * draws)
-    points = points.reshape(studies, -1, rule.points, draws)
-    points += centre[:, :, None].astype(dtype)
-    return points, expected, log_weight
+ANCHOR_WARM_UP = 16  # steps; a chain that accepts most proposals forgets its start in a few
 
 
 def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -102,41 +32,88 @@ def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -
     return integral + priors + against, exact
 
 
-def _weigh_block(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    held = stack.risk_sets.intervals if stack.risk_sets else 0
-    points, expected, log_weight = propose(stack, nodes, stack.rule, rng, held)
+def _weigh_points(
+    stack: Stack, given: Nodes, standard: Array, log_weight: Array | float, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """(studies, points, draws) log weights, with the coefficients and their log likelihood along one last axis."""
+    points = placed(stack, given, standard)
     studies, size, count, draws = points.shape
     flat = points.reshape(studies, size, -1)
     if stack.rule == UNWEIGHTED:
-        return np.zeros((studies, draws)), flat, stack.rows.log_likelihood(flat)
+        return np.zeros((studies, 1, draws)), flat, stack.rows.log_likelihood(flat)
     ratio, exact = _exact_over_summary(stack, flat, rng)
     log_weight = log_weight + ratio.reshape(studies, count, draws)
-    if expected[:, : stack.free].any():  # the summary held these priors without their links
-        moved, from_mean = (expected[:, : stack.free, None], points[:, : stack.free] - stack.free_mean[..., None, None])
+    if "prior_shift" in given:  # the summary held these priors without their links
+        moved = given["prior_shift"][:, :, None]
+        from_mean = points[:, : stack.free] - stack.free_mean[..., None, None]
         log_weight += np.sum(stack.free_precision[..., None, None] * moved * (from_mean - moved / 2), axis=1)
-    # Average over the points, and keep one of them in proportion to its weight.
+    return log_weight, flat, exact
+
+
+def _running_totals(log_weight: Array, dtype: Any) -> tuple[Array, Array]:
+    """Over the points: the log of their total weight, and their running total in some unit."""
     highest = log_weight.max(axis=1)
-    running = np.exp(log_weight - highest[:, None], dtype=flat.dtype)
-    for point in range(1, count):
+    running = np.exp(log_weight - highest[:, None], dtype=dtype)
+    for point in range(1, running.shape[1]):
         running[:, point] += running[:, point - 1]
-    kept = np.sum(running[:, :-1] < (rng.random((studies, draws)) * running[:, -1])[:, None], axis=1)
-    column = (kept * draws + np.arange(draws))[:, None]
-    return (
-        highest + np.log(running[:, -1]),
-        np.take_along_axis(flat, column, axis=2),
-        np.take_along_axis(exact[:, None], column, axis=2)[:, 0],
-    )
+    return highest + np.log(running[:, -1]), running
 
 
-def in_blocks(nodes: Nodes, length: int) -> list[Nodes]:
-    starts = range(0, nodes["theta"].shape[1], length)
-    return [{name: values[:, start : start + length] for name, values in nodes.items()} for start in starts]
+def _keep_one(log_weight: Array, flat: Array, exact: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """The points' total weight, and one of them in proportion to its own."""
+    total, running = _running_totals(log_weight, flat.dtype)
+    kept = np.sum(running[:, :-1] < (rng.random(total.shape) * running[:, -1])[:, None], axis=1)
+    column = (kept * total.shape[1] + np.arange(total.shape[1]))[:, None]
+    return total, np.take_along_axis(flat, column, axis=2), np.take_along_axis(exact[:, None], column, axis=2)[:, 0]
+
+
+def metropolis_states(log_weight: Array, rng: np.random.Generator) -> np.ndarray:
+    """For (chains, steps) independent proposals, which one each chain holds at each step. The first is its start."""
+    steps = np.arange(log_weight.shape[1])
+    beats = log_weight + rng.standard_exponential(log_weight.shape)
+    held = np.broadcast_to(steps, log_weight.shape).copy()
+    # Each pass puts right at least one more step after every rejection, so a few passes do for all steps at once.
+    while True:
+        is_accepted = beats[:, 1:] > np.take_along_axis(log_weight, held[:, :-1], axis=1)
+        following = np.maximum.accumulate(is_accepted * steps[1:], axis=1)
+        if np.array_equal(following, held[:, 1:]):
+            return held
+        held[:, 1:] = following
+
+
+def _standard_blocks(
+    stack: Stack, blocks: Sequence[Nodes], rng: np.random.Generator
+) -> Iterator[tuple[Array, Array | float]]:
+    """For each block of draws, standard points and their log weights.
+
+    With an anchor, the points come from each study's exact posterior there, by a Metropolis chain of its own. The
+    weight is then only the change from the anchor to the draw, which shrinks as fast as the studies grow in number.
+    """
+    closed_form, dtype = stack.risk_sets.intervals if stack.risk_sets else 0, stack.rows.matrix.dtype
+    shape = len(stack.members), dimensions(stack, blocks[0]) - closed_form
+    last: list[Array] = []
+    for block in blocks:
+        draws = block["centre"].shape[-1]
+        warm_up = ANCHOR_WARM_UP if stack.anchor and not last else 0
+        standard, log_weight = standard_points(stack.rule, (*shape, warm_up + draws), dtype, rng)
+        if stack.anchor:
+            total = _running_totals(_weigh_points(stack, stack.anchor, standard, log_weight, rng)[0], dtype)[0]
+            parts = [standard, (log_weight - total[:, None])[:, None], total[:, None, None]]
+            parts = [np.concatenate(pair, axis=3) for pair in zip(last, parts, strict=True)] if last else parts
+            held = metropolis_states(parts[2][:, 0, 0], rng)[:, None, None, -draws:]
+            parts = [np.take_along_axis(part, held, axis=3) for part in parts]
+            standard, log_weight, last = parts[0], parts[1][:, 0], [part[..., -1:] for part in parts]
+        yield standard, log_weight
 
 
 def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
     per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.lines, 200))
-    parts = [_weigh_block(stack, block, rng) for block in in_blocks(nodes, max(32, CACHE_SIZE // per_draw))]
+    blocks = in_blocks(conditional(stack, nodes), max(32, CACHE_SIZE // per_draw))
+    parts = [
+        _keep_one(*_weigh_points(stack, block, *standard, rng), rng)
+        for block, standard in zip(blocks, _standard_blocks(stack, blocks, rng), strict=True)
+    ]
     log_weight, coefficients, log_likelihood = (
         np.concatenate(part, axis=-1, dtype=float) for part in zip(*parts, strict=True)
     )
@@ -155,7 +132,7 @@ def correct(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> 
 
 
 def total_log_weight(by_study: Array, nodes: Nodes) -> Array:
-    return by_study.sum(axis=0) + (nodes["untilt"][0] if "untilt" in nodes else 0)
+    return by_study.sum(axis=0) + sum(nodes[name][0] for name in ("untilt", "unpool") if name in nodes)
 
 
 def normalised(log_weight: Array) -> Array:

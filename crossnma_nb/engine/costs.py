@@ -3,18 +3,26 @@ gives the same draws on any machine."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.model.design import Design
 
 MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
 
-def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
+def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = None) -> float:
     """One iteration of JAGS."""
     has_factors = design.bias or design.levels
     per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
-    pooled = sum(isinstance(prior, int) for prior in design.shared.priors)
-    total = 3 + 0.2 * design.width + 2.0 * pooled
+    pooled = len(design.shared.pooled)
+    total = 3 + 0.2 * (pool.width if pool else design.width) + 2.0 * pooled
+    if pool:
+        dense = np.diff(pool.rows.matrices["plain"].indptr)
+        return (
+            total + 0.3 * (len(dense) + len(pool.residuals.squares)) * (1 + pooled / 2) ** 0.8 + 0.001 * dense @ dense
+        )
     for stack in stacks:
         if stack.rule == EXACT:
             total += len(stack.members) * exact_cost(stack)
@@ -23,17 +31,18 @@ def iteration_cost(design: Design, stacks: Sequence[Stack]) -> float:
     return total
 
 
-def restart_cost(design: Design, stacks: Sequence[Stack]) -> float:
+def restart_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None) -> float:
     """Starting a stretch: compiling the model, sending the rows and returning their fitted values."""
     exact = sum(len(stack.members) * exact_cost(stack) for stack in stacks if stack.rule == EXACT)
     lines = sum(len(stack.members) * stack.lines for stack in stacks)
-    return 250 * (iteration_cost(design, stacks) - exact) + 25 * exact + 0.3 * lines
+    return 250 * (iteration_cost(design, stacks, pool) - exact) + 25 * exact + 0.3 * lines
 
 
 def exact_cost(stack: Stack) -> float:
     """One exact study's part in an iteration: each coefficient that reaches its rows slices through them all."""
     reaching = sum(link.nnz for link in stack.links.values()) / len(stack.members) + stack.free + 2 * stack.effects
-    return (stack.rows.offset.shape[1] + stack.size) * reaching
+    lines = stack.rows.offset.shape[1] if stack.likelihood[1] == "rows" else 0.25 * stack.rows.matrix.shape[1]
+    return (lines + stack.size) * reaching
 
 
 def point_cost(stack: Stack) -> float:
@@ -43,4 +52,4 @@ def point_cost(stack: Stack) -> float:
 
 def correction_cost(stacks: Sequence[Stack]) -> float:
     """Weighing one draw."""
-    return sum(len(stack.members) * (stack.rule.points + 0.5) * point_cost(stack) for stack in stacks)
+    return sum(len(stack.members) * (stack.evaluations + 0.5) * point_cost(stack) for stack in stacks)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.planning import make_plan
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.workers import Control, gather

@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.correction import expected_coefficients, study_variance
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.nodes import Nodes, study_variance
 from crossnma_nb.engine.normal_rows import block_diagonal
-from crossnma_nb.engine.stacks import Stack
+from crossnma_nb.engine.proposal import expected_coefficients
+from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.units import Deviations
 from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.families import Array
 
 FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
+
+
+def sliced_positions(design: Design, stacks: Sequence[Stack]) -> list[int]:
+    """The elements of theta that JAGS must update one at a time, since they are not linear and normal."""
+    exact = [stack for stack in stacks if stack.rule == EXACT and stack.rows.family.distribution != "normal"]
+    reached = {int(position) for stack in exact for link in stack.links.values() for position in link.indices}
+    return sorted(reached.union(*(study.level_slope for study in design.studies)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,47 +97,53 @@ class Influence:
         return shares
 
     def uninformed_directions(self) -> Array:
-        """A basis, in columns, of the directions in theta that no study informs.
+        """A basis, in columns, of the directions in theta that no study informs, whatever the studies' levels.
 
         Exchangeable deviations count as known, since their own distribution holds them.
         """
-        information = self._information(slice(self.design.shared.vague_rows, None))
-        is_pooled = np.array([isinstance(prior, int) for prior in self.design.shared.priors])
-        values, vectors = np.linalg.eigh(information + np.diag(is_pooled * information.diagonal().max()))
-        return vectors[:, values <= 1e-10 * values.max()]
+        design = self.design
+        information = self._information(slice(design.shared.vague_rows, None))
+        shared = design.without_levels().shared.independent
+        levels = np.arange(design.width - design.levels, design.width)
+        ties = information[np.ix_(levels, shared)] / np.sqrt(np.maximum(information[levels, levels], 1e-300))[:, None]
+        values, vectors = np.linalg.eigh(information[np.ix_(shared, shared)] - ties.T @ ties)
+        is_uninformed = values <= 1e-10 * information.diagonal().max()
+        directions = np.zeros((design.width, is_uninformed.sum()))
+        directions[shared] = vectors[:, is_uninformed]
+        return directions
 
-    def on_deviations(self) -> tuple[Array, Array]:
-        """By position in theta, each exchangeable deviation's likelihood as (information, score at zero).
-
-        The independent coefficients are integrated out. The score is the one that gives the pilot's mean.
-        """
+    def on_deviations(self, sampled: Design) -> Deviations:
+        """`sampled` is the part of the design that is left to JAGS."""
         shared, precision = self.design.shared, self.precision()
-        ties = precision[shared.independent]
-        information = self._information(slice(None)).diagonal()
-        information = information - np.sum(ties * np.linalg.solve(ties[:, shared.independent], ties), axis=0)
-        information, score = np.maximum(information, 0), np.zeros(self.design.width)
-        for position, prior in enumerate(shared.priors):
-            if isinstance(prior, int):
-                variance = (self.nodes["spread"][prior] * shared.spreads[prior].unit) ** 2
-                left = variance / (1 + variance * information[position])
-                score[position] = self.nodes["theta"][position].mean() / left.mean()
-        return information, score
+        pooled, theta = shared.pooled, self.nodes["theta"]
+        spreads: Any = [shared.priors[position] for position in pooled]
+        variance = (self.nodes["spread"][spreads] * [[shared.spreads[spread].unit] for spread in spreads]) ** 2
+        typical, ties = np.median(variance, axis=1), precision[shared.independent]
+        explained = np.sum(ties[:, pooled] * np.linalg.solve(ties[:, shared.independent], ties[:, pooled]), axis=0)
+        information = np.maximum(precision[pooled, pooled] - 1 / typical - explained, 0)
+        score = theta[pooled].mean(axis=1) / np.mean(variance / (1 + variance * information[:, None]), axis=1)
+        means, of_each = np.unique([shared.means[spread] for spread in spreads], return_inverse=True)
+        covariance = np.linalg.solve(precision, np.eye(len(precision))[:, means])
+        offset = np.clip(-covariance[pooled, of_each] / covariance[means[of_each], of_each], 0, 1 - 1e-6)
+        is_sliced = np.isin(means, sliced_positions(sampled, self.stacks))[of_each]
+        resistance = is_sliced * offset / (1 - offset) / typical
+        return Deviations(information, score, means[of_each], theta[means].mean(axis=1)[of_each], resistance)
 
-    def weight_gradients(self, log_weights: Array) -> Array:
-        """(studies, theta): how the log weights of integrated studies rise with theta. Both are of the same draws.
+    def weight_gradient(self, log_weights: Array) -> Array:
+        """How the (studies, draws) log weights of integrated studies rise with theta.
 
         Averaging over covariates favours steep slopes a little in every such study. No normal summary of a study
         can say that, since it has no information on them, and over many studies it adds up.
         """
-        gradients = np.zeros((len(log_weights), self.design.width))
+        gradient = np.zeros(self.design.width)
         for stack in self.stacks:
             if stack.rows.points > 1:
                 expected, found = expected_coefficients(stack, self.nodes), log_weights[stack.members]
                 expected -= expected.mean(axis=2, keepdims=True)
                 slopes = np.vecmat(found, np.linalg.pinv(expected, rtol=1e-6))
                 slopes[found.var(axis=1) > 0.3] = 0  # far from linear
-                gradients[stack.members] = self._in_theta(stack, slopes[:, None]).toarray()
-        return gradients
+                gradient += self._in_theta(stack, slopes[:, None]).sum(axis=0)
+        return gradient
 
     def growth_with_tau(self) -> Array | None:
         """For each element of theta, g such that its variance grows about as 1 + g tau².

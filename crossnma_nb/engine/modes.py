@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import entr
 
 from crossnma_nb.engine.chains import jags_seed
-from crossnma_nb.engine.jags import Nodes, run_chain
+from crossnma_nb.engine.jags import run_chain
+from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
@@ -70,9 +71,7 @@ def find_modes(
 def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:
     """A mode's mean log density plus its entropy, up to a constant: right to within a few units."""
     theta, share, chance = run["theta"], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
-    mean = sum((1 if term == "plain" else run[term][rows.study]) * (x @ theta) for term, x in rows.matrices.items())
-    variance = 1 + run["variance"][rows.study] * rows.eigenvalue[:, None]
-    density = -np.sum((rows.y[:, None] - mean) ** 2 / variance + np.log(variance), axis=0) / 2
+    density = rows.log_likelihood(run)
     density += np.sum(np.log(np.where(share > 0, chance, 1 - chance)), axis=0)
     for values, prior in zip(theta, design.shared.priors, strict=True):
         density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2

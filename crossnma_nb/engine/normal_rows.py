@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from crossnma_nb.engine.nodes import Nodes, study_variance
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Term
 from crossnma_nb.model.families import Array
@@ -36,25 +37,47 @@ class NormalRows:
         matrices = {term: matrix[rows] for term, matrix in self.matrices.items()}
         return NormalRows(self.y[rows], self.eigenvalue[rows], self.study[rows], matrices)
 
+    def above(self, other: "NormalRows") -> "NormalRows":
+        width = self.matrices["plain"].shape[1]
+        matrices = stacked_links([(len(rows), rows.matrices) for rows in (self, other)], width)
+        return NormalRows(
+            np.r_[self.y, other.y], np.r_[self.eigenvalue, other.eigenvalue], np.r_[self.study, other.study], matrices
+        )
+
+    def means(self, nodes: Nodes) -> Array:
+        """(rows, draws)."""
+        parts = {term: matrix @ nodes["theta"] for term, matrix in self.matrices.items()}
+        return sum(
+            (part if term == "plain" else part * nodes[term][self.study] for term, part in parts.items()), np.zeros(1)
+        )
+
+    def precisions(self, nodes: Nodes) -> Array:
+        return 1 / (1 + study_variance(nodes, self.study) * self.eigenvalue[:, None])
+
+    def log_likelihood(self, nodes: Nodes) -> Array:
+        precision = self.precisions(nodes)
+        return np.sum(np.log(precision) - precision * (self.y[:, None] - self.means(nodes)) ** 2, axis=0) / 2
+
     def compressed(self) -> "NormalRows":
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""
         factors = sum((abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0)
         is_fixed = self.eigenvalue + factors == 0
         if "plain" not in self.matrices or not is_fixed.any():
             return self
-        fixed, rest = self.matrices["plain"][np.flatnonzero(is_fixed)], self.only(np.flatnonzero(~is_fixed))
-        fixed.eliminate_zeros()
-        columns = np.unique(fixed.indices)
-        if len(columns) * (ROW_COST + len(columns) / 2) >= ROW_COST * fixed.shape[0] + fixed.nnz:
+        fixed = self.matrices["plain"][np.flatnonzero(is_fixed)]
+        columns = len(np.unique(fixed.nonzero()[1]))
+        if columns * (ROW_COST + columns / 2) >= ROW_COST * fixed.shape[0] + fixed.count_nonzero():
             return self
-        triangle = np.linalg.qr(np.column_stack([fixed[:, columns].toarray(), self.y[is_fixed]]), mode="r")
-        triangle = triangle[: len(columns)]
-        pooled = sparse.csr_array(triangle[:, :-1]) @ sparse.eye_array(fixed.shape[1], format="csr")[columns]
-        matrices = stacked_links([(len(rest), rest.matrices), (len(triangle), {"plain": pooled})], fixed.shape[1])
-        zeros = np.zeros(len(triangle), dtype=int)
-        return NormalRows(
-            np.r_[rest.y, triangle[:, -1]], np.r_[rest.eigenvalue, zeros], np.r_[rest.study, zeros], matrices
-        )
+        matrix, y = triangle(fixed, self.y[is_fixed])
+        zeros = np.zeros(len(y))
+        return self.only(np.flatnonzero(~is_fixed)).above(NormalRows(y, zeros, zeros.astype(int), {"plain": matrix}))
+
+
+def triangle(matrix: sparse.csr_array, y: Array) -> tuple[sparse.csr_array, Array]:
+    """Rows of variance 1 as no more rows than they have columns in use, with the same least squares."""
+    columns = np.unique(matrix.nonzero()[1])
+    upper = np.linalg.qr(np.column_stack([matrix[:, columns].toarray(), y]), mode="r")[: len(columns)]
+    return sparse.csr_array(upper[:, :-1]) @ sparse.eye_array(matrix.shape[1], format="csr")[columns], upper[:, -1]
 
 
 def stacked_links(

@@ -6,20 +6,22 @@ import numpy as np
 
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.chains import jags_seed
-from crossnma_nb.engine.correction import correct, efficiency, propose, total_log_weight, weigh
+from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import (
     MOST_EXACT_LINES,
     correction_cost,
     exact_cost,
     iteration_cost,
-    point_cost,
 )
 from crossnma_nb.engine.influence import Influence
-from crossnma_nb.engine.jags import Nodes
 from crossnma_nb.engine.modes import find_modes
+from crossnma_nb.engine.nodes import Nodes
+from crossnma_nb.engine.noise import quietened
+from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.program import write_program
+from crossnma_nb.engine.proposal import propose
 from crossnma_nb.engine.shifts import Shifts
-from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, stack_studies
+from crossnma_nb.engine.stacks import EXACT, Stack, stack_studies
 from crossnma_nb.engine.units import STRIDE, Units, free_starts
 from crossnma_nb.model.design import Combination, Design
 from crossnma_nb.model.families import Array
@@ -33,11 +35,15 @@ LEAST_EFFICIENCY = 0.04  # and below this in any case
 class Pilot:
     """A design's stacks and units, improved in place after each short run."""
 
-    def __init__(self, design: Design, rng: np.random.Generator) -> None:
-        self.design, self.rng = design, rng
+    def __init__(self, design: Design, rng: np.random.Generator, may_pool: bool) -> None:
+        self.design, self.rng, self.may_pool = design, rng, may_pool
         self.stacks, self.units = stack_studies(design), Units()
         self.state = self.units.spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
         self.nodes: Nodes = {}
+
+    @property
+    def length(self) -> int:
+        return self.nodes["theta"].shape[1]
 
     @property
     def influence(self) -> Influence:
@@ -46,21 +52,39 @@ class Pilot:
     @property
     def is_simple(self) -> bool:
         """Whether JAGS draws theta in one exact step, and so needs little warm-up."""
-        is_linear = self.design.bias is None and not self.design.levels
+        is_linear = self.design.bias is None and not self.units.sampled(self.design).levels
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
+    @property
+    def iteration_cost(self) -> float:
+        return iteration_cost(self.design, self.stacks, self.units.pool)
+
     def run(self) -> None:
-        if self.nodes:
-            self.units = replace(self.units, tilt=self._tilt())
+        is_first = not self.nodes
+        if is_first:  # the whole model, whose draws put a pool to the test
+            self._sample()
+        pool = self._pool()
+        if pool and not self.units.pool:  # open levels need fewer points
+            self.stacks = [stack.afresh() for stack in self.stacks]
+        self.units = replace(self.units, tilt=None if is_first else self._tilt(), pool=pool)
+        if pool or not is_first:
+            self._sample()
+        self._measure()
+
+    def _pool(self) -> Pool | None:
+        pool = Pool.find(self.design, self.stacks, self.nodes) if self.may_pool else None
+        is_faster = iteration_cost(self.design, self.stacks, pool) < 0.7 * iteration_cost(self.design, self.stacks)
+        return pool if is_faster else None
+
+    def _sample(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
-        self.length = int(np.clip(PILOT_COST / iteration_cost(self.design, self.stacks), 160, 400))
-        warm_up = self.length // 4 if self.nodes or self.is_simple else self.length
+        length = int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
+        warm_up = length // 4 if self.nodes or self.is_simple else length
         self.nodes, self.state = jags.run_chain(
-            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=self.length, thin=1
+            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1
         )
         self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
-        self._measure()
 
     def _level_starts(self) -> Nodes:
         """A product of two unknowns can trap a chain that starts far off, so levels start at their data."""
@@ -74,34 +98,15 @@ class Pilot:
         return self.units.theta_starts(self.design, theta)
 
     def _measure(self) -> None:
-        """Weigh the pilot's draws, giving more points to the studies whose noise costs more than points would."""
         stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))
-        nodes = {name: values[:, ::stride] for name, values in self.nodes.items()}
-        pending = [
-            (stack, found[0]) for stack, found in zip(self.stacks, correct(self.stacks, nodes, self.rng), strict=True)
-        ]
-        budget = iteration_cost(self.design, self.stacks) + correction_cost(self.stacks)
-        self.stacks, self.log_weights = [], np.zeros((len(self.design.studies), nodes["theta"].shape[1]))
-        while pending:
-            stack, log_weight = pending.pop(0)
-            finer = stack.rule.finer()
-            price = 1.5 * (finer.points - stack.rule.points) * point_cost(stack) / budget
-            noisy = (finer != stack.rule) & (log_weight.var(axis=1) > price)
-            if noisy.any():  # only what differs between two tries is noise
-                noisy &= np.var(weigh(stack, nodes, self.rng)[0] - log_weight, axis=1) / 2 > price
-            for part in stack.split(noisy, finer):
-                if part.rule == stack.rule:
-                    self.stacks.append(part)
-                    self.log_weights[part.members] = log_weight[~noisy]
-                else:
-                    pending.append((part, weigh(part, nodes, self.rng)[0]))
+        nodes = {name: np.ascontiguousarray(values[:, ::stride]) for name, values in self.nodes.items()}
+        self.stacks, self.log_weights = quietened(self.design, self.stacks, nodes, self.iteration_cost, self.rng)
         self.efficiency = efficiency(total_log_weight(self.log_weights, nodes))
-        self.gradients = Influence(self.design, self.stacks, nodes).weight_gradients(self.log_weights)
+        self.gradient = Influence(self.design, self.stacks, nodes).weight_gradient(self.log_weights)
 
     def _tilt(self) -> tuple[Combination, float] | None:
         """A normal row so distant that it is linear in theta, and stands in for the trend in the weights."""
-        summarised = [study for stack in self.stacks if stack.rule != EXACT for study in stack.members]
-        gradient = self.gradients[summarised].sum(axis=0)
+        gradient = self.gradient
         trend = gradient @ self.nodes["theta"]
         if trend.var() < 0.02:
             return None
@@ -134,7 +139,7 @@ class Pilot:
 
     def _moments(self, stack: Stack) -> tuple[Array, Array]:
         """The mean and covariance of each study's coefficients under the summaries."""
-        draws = propose(stack, self.nodes, UNWEIGHTED, self.rng)[0][:, :, 0]
+        draws = propose(stack, self.nodes, self.rng)[0]
         mean = draws.mean(axis=2)
         draws -= mean[..., None]
         return mean, draws @ draws.swapaxes(1, 2) / draws.shape[2]
@@ -150,8 +155,10 @@ class Pilot:
     def choose_steps(self) -> None:
         """Units for theta that suit the slice sampler, which updates each element with the others held."""
         theta, units, precision = self.nodes["theta"], self.units, self.influence.precision()
+        held, drawn = precision.diagonal() ** -0.5, theta.std(axis=1)
+        drawn[len(theta) - self.design.levels :] = np.inf  # these may have been integrated out
         # The precision knows nothing of coefficients that act through a factor.
-        steps = STRIDE * np.minimum(precision.diagonal() ** -0.5, theta.std(axis=1))
+        steps = STRIDE * np.minimum(held, drawn)
         if units.growth is not None:
             steps /= np.sqrt(1 + units.growth * np.median(self.nodes["variance"]))
         self.units = replace(
@@ -185,11 +192,12 @@ class Pilot:
             pass
 
     def _with_exact(self, studies: np.ndarray) -> list[Stack]:
-        return [part for stack in self.stacks for part in stack.split(np.isin(stack.members, studies), EXACT)]
+        exact = [(stack, replace(stack, rule=EXACT, anchor=None)) for stack in self.stacks]
+        return [part for stack, changed in exact for part in stack.split(np.isin(stack.members, studies), changed)]
 
     def _slowdown(self, stacks: list[Stack]) -> float:
-        now, then = (iteration_cost(self.design, s) + correction_cost(s) for s in (self.stacks, stacks))
-        return then / now
+        now = self.iteration_cost + correction_cost(self.stacks)
+        return (iteration_cost(self.design, stacks) + correction_cost(stacks)) / now
 
     def worst_studies(self) -> np.ndarray:
         """The studies that make up half the variance of the log weights at the least cost to JAGS."""
@@ -216,7 +224,7 @@ class Pilot:
     def make_all_exact(self) -> None:
         """With no further run, which would be slow and say little more."""
         self.stacks, self.efficiency = self._with_exact(np.arange(len(self.design.studies))), 1.0
-        self.units = replace(self.units, tilt=None)
+        self.units = replace(self.units, tilt=None, pool=None)
 
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""

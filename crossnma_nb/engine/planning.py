@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossnma_nb.engine import jags
-from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, iteration_cost, restart_cost
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, restart_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
-from crossnma_nb.engine.jags import Nodes, Program
+from crossnma_nb.engine.jags import Program
+from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pilot import Pilot
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import EXACT, Stack
@@ -49,7 +50,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
             f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "
             f"{lines:,}. Use 'auto', which gives the same posterior."
         )
-    pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]))
+    pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]), may_pool=not attempt)
     pilot.run()
     pilot.refine()
     pilot.explore()
@@ -102,10 +103,10 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     if not pilot.is_simple:
         pilot.choose_steps()
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
-    if len(design.shared.independent) < design.width:
-        units = replace(units, deviations=pilot.influence.on_deviations())
+    if design.shared.pooled:
+        units = replace(units, deviations=pilot.influence.on_deviations(units.sampled(design)))
     stacks = [stack.for_sampling() for stack in pilot.stacks]
-    iteration, afterwards = iteration_cost(design, stacks), correction_cost(stacks) + 0.15 * design.width
+    iteration, afterwards = pilot.iteration_cost, correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)
     thin, ess_per_draw = _thinning(mixing, pilot.efficiency, iteration, afterwards)
     return Plan(
@@ -117,7 +118,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         thin=thin,
         ess_per_draw=ess_per_draw,
         draw_cost=thin * iteration + afterwards,
-        restart_cost=restart_cost(design, stacks),
+        restart_cost=restart_cost(design, stacks, units.pool),
         uninformed=uninformed,
         jags_version=jags.version(),
     )

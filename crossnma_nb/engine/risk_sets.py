@@ -28,16 +28,14 @@ class RiskSets:
     @classmethod
     def of(cls, rows: Rows, prior_precision: Array) -> Self | None:
         """None unless these are event times, with weak priors on their intercepts."""
-        if rows.group is None or rows.interval is None:
+        if rows.interval is None:
             return None
-        (studies, groups, _), intervals = rows.matrix.shape, rows.interval.max() + 1
-        events, exposure = np.zeros((2, studies, intervals, groups), rows.matrix.dtype)
-        cells = np.arange(studies)[:, None], rows.interval, rows.group
-        events[cells], exposure[cells] = rows.y, rows.size
+        events, exposure = rows.by_interval(rows.y), rows.by_interval(rows.size)
+        intervals = events.shape[1]
         by_interval, others = events.sum(axis=2, dtype=float), rows.matrix[..., intervals:]
         if np.any(prior_precision[:, :intervals] > STRONGEST_PRIOR * by_interval):
             return None
-        return cls(by_interval, exposure.copy(), others.copy(), np.vecmat(events.sum(axis=1, dtype=float), others))
+        return cls(by_interval, exposure, others.copy(), np.vecmat(events.sum(axis=1, dtype=float), others))
 
     @property
     def intervals(self) -> int:

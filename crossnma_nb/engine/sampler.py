@@ -7,9 +7,10 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from crossnma_nb.engine.chains import Means, Stretch, joined, merged, run_stretch
+from crossnma_nb.engine.chains import Means, Stretch, merged, run_stretch
 from crossnma_nb.engine.correction import efficiency, normalised, resample
 from crossnma_nb.engine.diagnostics import RHAT_LIMIT, pareto_k, rhat_and_ess, weights_are_reliable
+from crossnma_nb.engine.nodes import joined
 from crossnma_nb.engine.planning import Plan, make_plan
 from crossnma_nb.engine.workers import Control, Progress, gather
 from crossnma_nb.model.design import Design

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.risk_sets import RiskSets
 from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
 from crossnma_nb.engine.summary import Summary, summary_of, with_prior
 from crossnma_nb.model.design import Design, Rows, Term, as_matrix
-from crossnma_nb.model.families import Array
+from crossnma_nb.model.families import LOG, LOGIT, POISSON, Array
 
 MOST_LINES = 2000  # in a stack of several studies, so that the work on it stays in the processor's cache
+LONG = 24  # lines, from which JAGS is faster with a study as one vector
 MANY_EVENTS = 100  # for each free coefficient; with more, one point weighs a study about as well as two
 SPARSE_EVENTS = 4  # with fewer in an arm, the likelihood's tail is too heavy for a normal proposal
 
@@ -60,6 +62,7 @@ class Stack:
     summary: Summary
     rule: Rule
     keep_draws: bool
+    anchor: Nodes | None = None  # where its weights are measured from, if anywhere: see `proposal.conditional`
 
     @property
     def size(self) -> int:
@@ -79,23 +82,33 @@ class Stack:
         return self.risk_sets.matrix.shape[1] if self.risk_sets else self.rows.offset.shape[1]
 
     @property
-    def likelihood(self) -> tuple[str, bool]:
-        """Its name, and whether it is integrated over covariates."""
-        return "student" if self.rows.residual is not None else self.rows.family.name, self.rows.points > 1
+    def evaluations(self) -> int:
+        """How often a draw's weight takes the likelihood."""
+        return self.rule.points * (2 if self.anchor else 1)
+
+    @property
+    def likelihood(self) -> tuple[str, str]:
+        """Its name, and the form in which JAGS takes it."""
+        rows = self.rows
+        is_long = rows.matrix.shape[1] >= LONG and rows.family in (LOGIT, LOG, POISSON)
+        form = "integrated" if rows.points > 1 else "people" if is_long else "rows"
+        return "student" if rows.residual is not None else rows.family.name, form
 
     @property
     def has_linked_priors(self) -> bool:
         return any(np.diff(link.indptr).reshape(-1, self.size)[:, : self.free].any() for link in self.links.values())
 
-    def split(self, chosen: np.ndarray, rule: Rule) -> list[Self]:
-        """The chosen studies under another rule, and the rest as they were."""
+    def split(self, chosen: np.ndarray, changed: Self) -> list[Self]:
+        """The chosen studies as they are in `changed`, and the rest as they were."""
         if not chosen.any() or chosen.all():
-            return [replace(self, rule=rule) if chosen.any() else self]
-        return [replace(self._only(chosen), rule=rule), self._only(~chosen)]
+            return [changed if chosen.any() else self]
+        return [changed._only(chosen), self._only(~chosen)]
 
     def _only(self, chosen: np.ndarray) -> Self:
         lines = np.flatnonzero(np.repeat(chosen, self.size))
-        return replace(_selected(self, chosen), links={term: link[lines] for term, link in self.links.items()})
+        links = {term: link[lines] for term, link in self.links.items()}
+        anchor = self.anchor and {name: values[chosen] for name, values in self.anchor.items()}
+        return replace(_selected(self, chosen), links=links, anchor=anchor)
 
     def refined(self, mean: Array, covariance: Array) -> Self:
         """Summarised afresh, for where the coefficients have turned out to lie."""
@@ -110,7 +123,8 @@ class Stack:
 
     def afresh(self) -> Self:
         """Under the rule that it started with."""
-        return replace(self, rule=_first_rule(float(self.arm_events.min()), self.free)) if self.rule.weighs else self
+        first = _first_rule(float(self.arm_events.min()), self.free)
+        return replace(self, rule=first, anchor=None) if self.rule.weighs else self
 
     def flattened(self, mean: Array, kept: Array) -> Self:
         """With only a share, `kept`, of each of the (studies, arms)' curvature, and the same slope at `mean`."""

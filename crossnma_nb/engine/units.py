@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.nodes import Nodes
+from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
 from crossnma_nb.model.design import Combination, Design, Spread
@@ -15,6 +16,21 @@ from crossnma_nb.model.families import Array
 
 # JAGS's slice sampler steps by 1, and does best when that is this many SDs. Its own adaptation settles on one SD.
 STRIDE = 4
+
+
+class Deviations(NamedTuple):
+    """Where the data put each exchangeable deviation, so that it can be measured from there.
+
+    `information` and `score` (at zero) are those of its likelihood, with the independent coefficients integrated out.
+    When the slopes' mean, at `mean_at` in theta, moves from `mean`, the deviation takes back the share
+    r / (1 + r) of that, where r is its variance times `resistance`.
+    """
+
+    information: Array
+    score: Array
+    mean_at: np.ndarray
+    mean: Array
+    resistance: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +45,15 @@ class Units:
     steps: Array | None = None
     growth: Array | None = None
     shifts: Shifts | None = None
-    deviations: tuple[Array, Array] | None = None  # see `Influence.on_deviations`
+    deviations: Deviations | None = None
     tilt: tuple[Combination, float] | None = None  # a row like a prior's, which the weights take out again
+    pool: Pool | None = None
     biased: Array | None = None
     spread_steps: Array | None = None
+
+    def sampled(self, design: Design) -> Design:
+        """The part of the design that is left to JAGS."""
+        return design.without_levels() if self.pool and self.pool.levels else design
 
     def data(self, design: Design) -> dict[str, Any]:
         independent = design.shared.independent
@@ -56,7 +77,8 @@ class Units:
 
     def theta_starts(self, design: Design, theta: Array) -> Nodes:
         """`theta` is measured from the middle, if there is one. Exchangeable deviations and shifts start at 0."""
-        starts = {"coefficient": (theta if self.steps is None else theta / self.steps)[design.shared.independent]}
+        independent = self.sampled(design).shared.independent
+        starts = {"coefficient": (theta if self.steps is None else theta / self.steps)[independent]}
         return starts | ({"shift": np.zeros(self.shifts.count)} if self.shifts else {})
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossnma_nb.analysis import Analysis
 from crossnma_nb.engine.export import PlainModel
-from crossnma_nb.engine.jags import Nodes
+from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.workers import Control
 from crossnma_nb.output import write_atomically
 from crossnma_nb.results.estimation import export_model

@@ -88,6 +88,14 @@ class Rows:
         np.put_along_axis(lines, self.interval[:, chosen, None], 1, axis=2)
         return lines
 
+    def by_interval(self, values: Array) -> Array:
+        """A stack's values for each row, as (studies, intervals, lines of `matrix`)."""
+        if self.group is None or self.interval is None:
+            return values[:, None]
+        table = np.zeros((len(values), self.interval.max() + 1, self.matrix.shape[1]), values.dtype)
+        table[np.arange(len(values))[:, None], self.interval, self.group] = values
+        return table
+
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
         studies, _, draws = coefficients.shape
@@ -170,11 +178,17 @@ class Shared:
     prior_rows: list[tuple[Combination, float]] = field(default_factory=list)  # each normal(value, 1)
     vague_rows: int = 0  # how many of those, from the first, are priors of effects and not evidence
     effects: list[int] = field(default_factory=list)  # the positions of the treatments' effects
+    means: dict[int, int] = field(default_factory=dict)  # by spread, the position that its deviations are added to
 
     @property
     def independent(self) -> list[int]:
         """Where in theta the coefficients are that are not exchangeable deviations."""
         return [position for position, prior in enumerate(self.priors) if not isinstance(prior, int)]
+
+    @property
+    def pooled(self) -> list[int]:
+        """Where those deviations are."""
+        return [position for position, prior in enumerate(self.priors) if isinstance(prior, int)]
 
     def add(self, prior: Normal | int, unit: float = 1.0) -> Combination:
         """A new coefficient. Theta holds it times `unit`, so that theta's scale is that of the outcome."""
@@ -218,6 +232,13 @@ class Design:
     def levels(self) -> int:
         """How many of theta's last elements are studies' baseline levels: one for each study, or none."""
         return 0 if self.studies[0].level is None else len(self.studies)
+
+    def without_levels(self) -> Self:
+        """With theta cut short before them. The studies' links are not cut."""
+        shared = replace(self.shared, priors=self.shared.priors[: self.width - self.levels])
+        return replace(
+            self, shared=shared, studies=[replace(study, level=None, level_slope={}) for study in self.studies]
+        )
 
     def rows_of(self, positions: np.ndarray) -> Rows:
         """These like studies' rows as a stack, in full precision."""

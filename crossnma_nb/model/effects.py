@@ -67,6 +67,7 @@ class Declarer:
         if pooling == "common":
             return dict.fromkeys(labels, mean)
         spread = self.spread(f"{kind}_sd[{covariate.name}]", "slope_sd", covariate)
+        [self.shared.means[spread]] = mean
         slopes = {label: mean | self.shared.add(spread, covariate.sd) for label in labels}
         self.parameters.reported |= {name: slopes[label] for label, name in names.items()}
         return slopes

@@ -1,0 +1,106 @@
+"""Each study's own coefficients, drawn from the normal distribution that its summary gives them."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from crossnma_nb.engine.nodes import Nodes, study_variance, typical_draw
+from crossnma_nb.engine.stacks import Rule, Stack
+from crossnma_nb.model.families import Array
+
+
+@cache
+def _lattice(points: int, dimensions: int) -> Array:
+    """The most even rank-1 Korobov lattice, by its worst-case error on smooth periodic functions."""
+    powers = np.array([[pow(a, k, points) for k in range(dimensions)] for a in range(1, points)])
+    lattices = powers[:, :, None] * np.arange(points) % points / points
+    errors = np.prod(1 + 6 * (lattices**2 - lattices + 1 / 6), axis=1).mean(axis=1)
+    return lattices[np.argmin(errors.round(12))]
+
+
+def standard_points(
+    rule: Rule, shape: tuple[int, int, int], dtype: Any, rng: np.random.Generator
+) -> tuple[Array, Array | float]:
+    """(studies, dimensions, points, draws) stand-ins for standard normals, and their log weights."""
+    studies, dimensions, draws = shape
+    if not rule.tails:
+        normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws), dtype)
+        return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
+    uniform = (
+        rng.random((studies, dimensions, 1, draws), dtype) + _lattice(rule.points, dimensions).astype(dtype)[..., None]
+    )
+    uniform -= np.floor(uniform)
+    np.clip(uniform, np.finfo(dtype).eps, 1 - np.finfo(dtype).eps, out=uniform)
+    lower, upper = np.log(uniform), np.log(1 - uniform)
+    points = rule.tails * (lower - upper)
+    return points, -np.sum(points * points / 2 + lower + upper, axis=1)
+
+
+def expected_coefficients(stack: Stack, nodes: Nodes) -> Array:
+    """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
+    theta = nodes["theta"]
+    total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
+    for term, link in stack.links.items():
+        part = (link @ theta).reshape(total.shape)
+        total += part if term == "plain" else part * nodes[term][stack.members, None]
+    return total
+
+
+def _centre(stack: Stack, expected: Array, left: Array) -> Array:
+    """The coefficients' mean under the summary. `left` is the variance that it leaves each random effect."""
+    summary, effects, linked = stack.summary, stack.effects, expected[:, stack.free :]
+    if effects:
+        gap = summary.y[:, :effects, None] - summary.whiten[:, :effects] @ linked
+        linked = linked + summary.directions @ (left * np.sqrt(summary.eigenvalues[:, :effects, None]) * gap)
+    return np.concatenate([summary.free_base[..., None] - summary.free_gain @ linked, linked], axis=1)
+
+
+def conditional(stack: Stack, nodes: Nodes) -> Nodes:
+    """The part of that distribution that changes from draw to draw; each array is (studies, any, draws).
+
+    `level_step` is how the coefficients follow a level that the nodes leave open. `prior_shift` is what links add
+    to the free coefficients' prior means.
+    """
+    expected, variance = expected_coefficients(stack, nodes), study_variance(nodes, stack.members)[:, None]
+    left = variance / (1 + variance * stack.summary.eigenvalues[:, : stack.effects, None])
+    found = {"centre": _centre(stack, expected, left), "effect_sd": np.sqrt(left)}
+    if "raised_level" in nodes:
+        raised = expected_coefficients(stack, {"theta": nodes["raised_theta"], "level": nodes["raised_level"]})
+        found["level_step"] = _centre(stack, raised, left) - found["centre"]
+    if stack.has_linked_priors:
+        found["prior_shift"] = expected[:, : stack.free]
+    return found
+
+
+def dimensions(stack: Stack, given: Nodes) -> int:
+    """Of a standard point: the free coefficients, the random effects, and any open level."""
+    return stack.free + stack.effects + ("level_step" in given)
+
+
+def placed(stack: Stack, given: Nodes, standard: Array) -> Array:
+    """Standard points as (studies, coefficients, points, draws) under the `conditional` distribution `given`.
+
+    Free coefficients that the points lack, from the first, are at their means given the others.
+    """
+    summary, free, effects, dtype = stack.summary, stack.free, stack.effects, standard.dtype
+    studies, drawn, count, draws = standard.shape
+    held = dimensions(stack, given) - drawn
+    scaled = standard[:, : free + effects - held].copy()
+    scaled[:, free - held :] *= given["effect_sd"][:, :, None].astype(dtype)
+    root = np.zeros((studies, stack.size, free + effects), dtype)
+    root[:, :free, :free], root[:, free:, free:] = summary.free_root, summary.directions
+    root[:, :free, free:] = -summary.free_gain @ summary.directions
+    points = root[..., held:] @ scaled.reshape(studies, scaled.shape[1], count * draws)
+    points = points.reshape(studies, -1, count, draws)
+    points += given["centre"][:, :, None].astype(dtype)
+    if "level_step" in given:
+        points += given["level_step"][:, :, None].astype(dtype) * standard[:, -1:]
+    return points
+
+
+def propose(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array]:
+    """(studies, coefficients, draws), twice with the same luck: given each draw, and given the typical one."""
+    each, typical = conditional(stack, nodes), conditional(stack, typical_draw(nodes))
+    standard = rng.standard_normal((len(stack.members), dimensions(stack, each), 1, nodes["theta"].shape[1]))
+    return placed(stack, each, standard)[:, :, 0], placed(stack, typical, standard)[:, :, 0]
