@@ -5,7 +5,7 @@ Run `python -m benchmarks.scaling [WORD ...]`. It prints a Markdown table.
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -23,9 +23,9 @@ def _analysis(problem: Problem, measure: str = "OR", **tables: Any) -> cn.Analys
     return cn.Analysis(data=problem.tables, model=model, regression=regression, **tables)
 
 
-def _hundred(measure: str = "OR", **tables: Any) -> cn.Analysis:
-    """100 trials of 10 treatments, with the columns that any measure or method needs."""
-    problem, random = simulate_trials(100, 10, seed=2), np.random.default_rng(2)
+def trials(count: int, measure: str = "OR", shape: Mapping[str, Any] = {}, **tables: Any) -> cn.Analysis:
+    """Of 10 treatments, with the columns that any measure or method needs."""
+    problem, random = simulate_trials(count, 10, seed=2, **shape), np.random.default_rng(2)
     arms = problem.tables["aggregate"]
     number = arms["study"].factorize()[0]
     arms = arms.assign(rob=np.array(["low", "unclear", "high"])[number % 3], design=np.where(number % 7, "rct", "nrs"))
@@ -38,7 +38,7 @@ def _hundred(measure: str = "OR", **tables: Any) -> cn.Analysis:
     return _analysis(replace(problem, aggregate=arms), measure, **{"bias": {"method": "naive"}} | tables)
 
 
-def _people(count: int, covariates: int = 3, measure: str = "OR", **shape: Any) -> cn.Analysis:
+def people(count: int, covariates: int = 3, measure: str = "OR", **shape: Any) -> cn.Analysis:
     problem, random = simulate_participants(count, covariates, seed=2, **shape), np.random.default_rng(2)
     people = problem.tables["participants"]
     if measure == "MD":
@@ -48,9 +48,9 @@ def _people(count: int, covariates: int = 3, measure: str = "OR", **shape: Any) 
     return _analysis(replace(problem, participants=people), measure)
 
 
-def _integrated(trials: int) -> cn.Analysis:
-    problem, arms = simulate_participants(4000, 2, studies=6, seed=2), simulate_trials(trials, 5).tables["aggregate"]
-    x1, x2 = np.random.default_rng(2).normal(0, 0.5, (2, trials))[:, arms["study"].factorize()[0]]
+def integrated(count: int) -> cn.Analysis:
+    problem, arms = simulate_participants(4000, 2, studies=6, seed=2), simulate_trials(count, 5).tables["aggregate"]
+    x1, x2 = np.random.default_rng(2).normal(0, 0.5, (2, count))[:, arms["study"].factorize()[0]]
     arms = arms.assign(study="A" + arms["study"], x1=x1, x2=x2, x1_sd=1.0, x2_sd=1.0)
     return _analysis(replace(problem, aggregate=arms), regression={"integrate": True})
 
@@ -66,9 +66,12 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
     "60 small trials, 40 treatments, risk 8%": lambda: _analysis(
         simulate_trials(60, 40, arm_size=50, event_rate=0.08, seed=2)
     ),
-    **{f"100 trials, {measure}": lambda measure=measure: _hundred(measure) for measure in cn.Model.choices("measure")},
     **{
-        f"100 trials, {', '.join(map(str, bias.values()))}": lambda bias=bias: _hundred(bias=bias)
+        f"100 trials, {measure}": lambda measure=measure: trials(100, measure)
+        for measure in cn.Model.choices("measure")
+    },
+    **{
+        f"100 trials, {', '.join(map(str, bias.values()))}": lambda bias=bias: trials(100, bias=bias)
         for bias in (
             {"method": "prior"},
             {"method": "adjust1"},
@@ -77,22 +80,25 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
             {"method": "adjust2", "weight": 0.3},
         )
     },
-    "100 trials, baseline risk": lambda: _hundred(
-        regression={"covariates": ["baseline_risk"], "interaction": "common"}
+    "100 trials, baseline risk": lambda: trials(
+        100, regression={"covariates": ["baseline_risk"], "interaction": "common"}
     ),
-    "100 trials, baseline risk, exchangeable": lambda: _hundred(regression={"covariates": ["baseline_risk"]}),
-    "100 trials, exact likelihood": lambda: _hundred(sampling={"likelihood": "exact"}),
-    "10,000 participants, 3 covariates": lambda: _people(10_000),
-    "10,000 participants, 3 covariates, MD": lambda: _people(10_000, measure="MD"),
-    "10,000 participants, 3 covariates, event times": lambda: _people(10_000, measure="HR"),
-    "10,000 participants, 10 covariates": lambda: _people(10_000, 10),
-    "6,000 participants, 2 covariates, risk 1%": lambda: _people(6_000, 2, event_rate=0.01),
-    "40,000 participants in 100 studies, event times": lambda: _people(40_000, 1, "HR", studies=100, treatments=20),
-    "4,000 participants and 200 trials, integrated": lambda: _integrated(200),
-    "100,000 participants, 3 covariates": lambda: _people(100_000),
-    "1,000,000 participants, no covariates": lambda: _people(1_000_000, 0),
-    "1,000,000 participants, 3 covariates": lambda: _people(1_000_000),
-    "1,000,000 participants, 3 covariates, event times": lambda: _people(1_000_000, measure="HR"),
+    "100 trials, baseline risk, exchangeable": lambda: trials(100, regression={"covariates": ["baseline_risk"]}),
+    "100 trials, exact likelihood": lambda: trials(100, sampling={"likelihood": "exact"}),
+    "2,000 participants, 2 covariates, exact likelihood": lambda: people(2_000, 2).with_options(
+        sampling={"likelihood": "exact"}
+    ),
+    "10,000 participants, 3 covariates": lambda: people(10_000),
+    "10,000 participants, 3 covariates, MD": lambda: people(10_000, measure="MD"),
+    "10,000 participants, 3 covariates, event times": lambda: people(10_000, measure="HR"),
+    "10,000 participants, 10 covariates": lambda: people(10_000, 10),
+    "6,000 participants, 2 covariates, risk 1%": lambda: people(6_000, 2, event_rate=0.01),
+    "40,000 participants in 100 studies, event times": lambda: people(40_000, 1, "HR", studies=100, treatments=20),
+    "4,000 participants and 200 trials, integrated": lambda: integrated(200),
+    "100,000 participants, 3 covariates": lambda: people(100_000),
+    "1,000,000 participants, no covariates": lambda: people(1_000_000, 0),
+    "1,000,000 participants, 3 covariates": lambda: people(1_000_000),
+    "1,000,000 participants, 3 covariates, event times": lambda: people(1_000_000, measure="HR"),
 }
 
 
