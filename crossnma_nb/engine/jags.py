@@ -27,7 +27,7 @@ class Program:
     monitors: tuple[str, ...]
     is_tuned: bool  # its nodes are in units that suit the slice sampler, which adaptation would only make worse
     basis: sparse.csr_array | None = None  # from the program's theta to the design's, where it is longer
-    restore: Callable[[Nodes], Nodes] | None = None  # adds to the draws what the program has left out
+    restore: Callable[[Nodes, int], Nodes] | None = None  # adds to the draws what the program leaves out, given a seed
 
 
 @cache
@@ -73,4 +73,4 @@ def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws:
         state = {name: values for name, values in model.parameters[0].items() if not name.startswith(".RNG")}
     nodes = {name: np.ascontiguousarray(values[..., 0]) for name, values in found.items()}
     nodes["theta"] = nodes["theta"][:-1] if program.basis is None else program.basis @ nodes["theta"][:-1]
-    return program.restore(nodes) if program.restore else nodes, state
+    return program.restore(nodes, seed) if program.restore else nodes, state

@@ -44,7 +44,7 @@ class Levels:
         """The rows' log likelihood, and the nodes with each level at its mean and, as `raised_`, an SD above."""
         middle, precision = rows.means(self._at(nodes, 0.0)), rows.precisions(nodes)
         response, gap = rows.means(self._at(nodes, 1.0)) - middle, rows.y[:, None] - middle
-        by_study = sparse.csr_array((np.ones(len(rows)), (rows.study, np.arange(len(rows)))))
+        by_study = rows.by_study(self.slopes.shape[0])
         information = by_study @ (precision * response**2) + self.prior.sd**-2
         score = by_study @ (precision * response * gap) + (self.prior.mean - self.centre) / self.prior.sd**2
         mean = score / information
@@ -58,7 +58,7 @@ class Levels:
         theta, level = nodes["theta"][:, 0], nodes["level"]
         of_level = sparse.eye_array(*self.slopes.shape, k=self.shared) - self.slopes * level
         of_level = sparse.csr_array(of_level / (1 + self.slopes @ theta)[:, None])
-        times_level = rows.matrices["level"]
+        times_level = rows.matrices.get("level", sparse.csr_array(rows.matrices["plain"].shape))
         # Part of the levels' scatter is their own error, which says nothing of a slope.
         weight = (nodes["raised_level"] - level) ** -2.0
         middle = np.average(level, weights=weight)

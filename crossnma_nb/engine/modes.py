@@ -20,6 +20,7 @@ from crossnma_nb.engine.units import Units
 from crossnma_nb.model.design import BiasStructure, Design
 
 RANDOM_GUESSES = 5
+ALL_ALIKE = 500  # studies, from which one random guess leads where any other would
 MOST_MODES = 6
 NEGLIGIBLE = 10  # in log mass, below the largest mode
 APART = 3  # SDs between two explanations, in any shared coefficient
@@ -39,7 +40,8 @@ def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.G
         np.array([prior.a > prior.b for prior in bias.probabilities]) if bias.covariate is None else bias.covariate > 0
     )
     usual = found["share"].mean(axis=1) > 0.5
-    for biased in (expected, ~expected, ~usual, *rng.integers(2, size=(RANDOM_GUESSES, count))):
+    at_random = rng.integers(2, size=(RANDOM_GUESSES if count < ALL_ALIKE else 1, count))
+    for biased in (expected, ~expected, ~usual, *at_random):
         yield {"share": biased * 1.0 if bias.indicator else 0.05 + 0.9 * biased}
 
 
@@ -71,7 +73,7 @@ def find_modes(
 def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:
     """A mode's mean log density plus its entropy, up to a constant: right to within a few units."""
     theta, share, chance = run["theta"], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
-    density = rows.log_likelihood(run)
+    density = rows.log_likelihoods(run).sum(axis=0)
     density += np.sum(np.log(np.where(share > 0, chance, 1 - chance)), axis=0)
     for values, prior in zip(theta, design.shared.priors, strict=True):
         density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2

@@ -54,9 +54,13 @@ class NormalRows:
     def precisions(self, nodes: Nodes) -> Array:
         return 1 / (1 + study_variance(nodes, self.study) * self.eigenvalue[:, None])
 
-    def log_likelihood(self, nodes: Nodes) -> Array:
+    def log_likelihoods(self, nodes: Nodes) -> Array:
         precision = self.precisions(nodes)
-        return np.sum(np.log(precision) - precision * (self.y[:, None] - self.means(nodes)) ** 2, axis=0) / 2
+        return (np.log(precision) - precision * (self.y[:, None] - self.means(nodes)) ** 2) / 2
+
+    def by_study(self, count: int) -> sparse.csr_array:
+        """What sums values over each study's rows."""
+        return sparse.csr_array((np.ones(len(self)), (self.study, np.arange(len(self)))), (count, len(self)))
 
     def compressed(self) -> "NormalRows":
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""

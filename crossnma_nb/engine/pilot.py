@@ -37,6 +37,7 @@ class Pilot:
 
     def __init__(self, design: Design, rng: np.random.Generator, may_pool: bool) -> None:
         self.design, self.rng, self.may_pool = design, rng, may_pool
+        self.has_one_mode = design.bias is None  # as far as is known yet
         self.stacks, self.units = stack_studies(design), Units()
         self.state = self.units.spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
         self.nodes: Nodes = {}
@@ -52,7 +53,8 @@ class Pilot:
     @property
     def is_simple(self) -> bool:
         """Whether JAGS draws theta in one exact step, and so needs little warm-up."""
-        is_linear = self.design.bias is None and not self.units.sampled(self.design).levels
+        sampled = self.units.sampled(self.design)
+        is_linear = sampled.bias is None and not sampled.levels
         return is_linear and all(stack.rule != EXACT for stack in self.stacks)
 
     @property
@@ -72,19 +74,23 @@ class Pilot:
         self._measure()
 
     def _pool(self) -> Pool | None:
-        pool = Pool.find(self.design, self.stacks, self.nodes) if self.may_pool else None
+        pool = Pool.find(self.design, self.stacks, self.nodes) if self.may_pool and self.has_one_mode else None
         is_faster = iteration_cost(self.design, self.stacks, pool) < 0.7 * iteration_cost(self.design, self.stacks)
         return pool if is_faster else None
 
     def _sample(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
         start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
+        if self.units.pool:
+            start.pop("share", None)
         length = int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
         warm_up = length // 4 if self.nodes or self.is_simple else length
         self.nodes, self.state = jags.run_chain(
             program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1
         )
         self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
+        if self.units.pool and self.design.bias:
+            self.state["share"] = self.nodes["share"][:, -1]
 
     def _level_starts(self) -> Nodes:
         """A product of two unknowns can trap a chain that starts far off, so levels start at their data."""
@@ -122,6 +128,9 @@ class Pilot:
             self.state = {name: best[name][:, -1] for name in self.state if name != "share" or units.biased is None}
             self.run()
             self.refine()
+        self.has_one_mode = units.biased is None
+        if self._pool():
+            self.run()
 
     def refine(self) -> None:
         """Fit the summaries again where the network has put each study, while that is likely to pay."""

@@ -72,7 +72,7 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
     for chain in range(chains):
         start = pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
-        if design.bias and design.bias.indicator and units.biased is None:
+        if design.bias and design.bias.indicator and units.biased is None and not units.pool:
             # As in the pilot: other explanations have been sought, and found negligible.
             start["share"] = pilot.nodes["share"][:, rng.integers(pilot.length)]
         starts.append(start)

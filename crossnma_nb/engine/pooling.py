@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 
+from crossnma_nb.engine.indicators import Indicators
 from crossnma_nb.engine.levels import Levels
 from crossnma_nb.engine.nodes import Nodes, in_blocks, joined, study_variance, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows, triangle
@@ -21,6 +22,8 @@ from crossnma_nb.model.families import Array
 
 FEWEST_SPARE_ROWS = 30  # with fewer, JAGS is fast anyway, and the tails of tau and of slopes are long
 ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a pool
+FEWEST_WITH_BIAS = 250  # studies; with fewer, a bias model may have long tails that a pilot does not see
+STEP = 0.02  # of a finite difference, in SDs
 BAND = 0.4  # the width, in log eigenvalue, of a band of rows whose residuals are summed
 
 
@@ -37,30 +40,77 @@ class Residuals:
         return -(self.freedom @ np.log(widening) + self.squares @ (1 / widening)) / 2
 
 
+NO_RESIDUALS = Residuals(*np.empty((3, 0)))
+
+
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """JAGS is given `rows` and `residuals` in place of `whole`, and no levels."""
+    """JAGS is given `rows` and `residuals` in place of `whole`, and none of the studies' own `unknowns`.
+
+    With a `floor`, the rows have a further column for each SD of the model, as log(SD² + floor).
+    """
 
     rows: NormalRows
     residuals: Residuals
     whole: NormalRows
-    levels: Levels | None
+    unknowns: Levels | Indicators | None = None
+    floor: float | None = None
 
     @classmethod
     def find(cls, design: Design, stacks: Sequence[Stack], nodes: Nodes) -> Self | None:
-        """None unless it saves time, and fits the whole across the pilot's draws `nodes`."""
-        if design.bias or any(stack.rule == EXACT for stack in stacks):
+        """None unless the studies are many, and it fits the whole across the pilot's draws `nodes`."""
+        if any(stack.rule == EXACT for stack in stacks):
             return None
-        whole, levels = normal_rows(stacks, design.width), Levels.of(design) if design.levels else None
-        varying = len(whole) - design.levels if levels else np.count_nonzero(whole.eigenvalue)
-        fewest = max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels))
-        if varying < fewest or (levels and "level" not in whole.matrices):
+        whole, typical = normal_rows(stacks, design.width), typical_draw(nodes)
+        varying = len(whole) - design.levels if design.levels or design.bias else np.count_nonzero(whole.eigenvalue)
+        if varying < max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels)):
             return None
-        typical = typical_draw(nodes)
-        rows = levels.linearised(whole, typical) if levels else whole
-        pool = cls(*_pooled(rows, _variance(typical).item()), whole, levels)
-        pool = pool._levelled(nodes) if levels else pool
+        if design.bias:
+            if design.levels or len(design.studies) < FEWEST_WITH_BIAS or not Indicators.suit(design.bias):
+                return None
+            pool = cls._expanded(whole, Indicators.of(design), nodes)._levelled(nodes)
+        elif design.levels:
+            levels = Levels.of(design)
+            pool = cls(*_pooled(levels.linearised(whole, typical), typical), whole, levels)._levelled(nodes)
+        else:
+            pool = cls(*_pooled(whole, typical), whole)
         return pool if pool._efficiency(nodes) > (KEEP_ABOVE if "unpool" in nodes else ADOPT_ABOVE) else None
+
+    @classmethod
+    def _expanded(cls, whole: NormalRows, indicators: Indicators, nodes: Nodes) -> Self:
+        """Rows with the curvature that the likelihood has at the middle of the draws, by finite differences."""
+        # A likelihood is nearly normal in the log of a study's whole variance, even where an SD may be 0.
+        floor = float(1 / np.median(whole.eigenvalue[whole.eigenvalue > 0])) if whole.eigenvalue.any() else 1.0
+        width = len(nodes["theta"]) + len(nodes.get("spread", ()))
+        empty = cls(_plain(np.empty((0, width)), np.empty(0)), NO_RESIDUALS, whole, indicators, floor)
+        values = empty._columns(nodes)
+        middle, steps = values.mean(axis=1), STEP * values.std(axis=1)
+        moves = np.column_stack([np.zeros(width), np.diag(steps)])
+        table = np.zeros((width + 1, width + 1))
+        for k in range(width + 1):
+            table[k, k:] = table[k:, k] = empty._log_weight_at(middle[:, None] + moves[:, [k]] + moves[:, k:], nodes)
+        curvature, axes = np.linalg.eigh(-(table - table[0] - table[:, [0]] + table[0, 0])[1:, 1:])
+        root = np.linalg.qr(np.sqrt(np.maximum(curvature, 0))[:, None] * axes.T, mode="r") / steps
+        return replace(empty, rows=_plain(root, root @ middle))
+
+    @property
+    def width(self) -> int:
+        return self.rows.matrices["plain"].shape[1]
+
+    def _columns(self, nodes: Nodes) -> Array:
+        """The values that the rows' columns take."""
+        if self.floor and "spread" in nodes:
+            return np.vstack([nodes["theta"], np.log(nodes["spread"] ** 2 + self.floor)])
+        return nodes["theta"][: self.width]
+
+    def _log_weight_at(self, columns: Array, like: Nodes) -> Array:
+        """At these values of the columns, and otherwise at the first draw of `like`."""
+        kept = [name for name in ("spread", "variance") if name in like]
+        nodes = {"theta": columns} | {name: like[name][:, :1].repeat(columns.shape[1], axis=1) for name in kept}
+        if self.floor and "spread" in like:
+            nodes["theta"], widened = np.split(columns, [-len(like["spread"])])
+            nodes["spread"] = np.sqrt(np.maximum(np.exp(widened) - self.floor, 0))
+        return self.restored(nodes)["unpool"][0]
 
     def _efficiency(self, nodes: Nodes) -> float:
         """Of its weights, from draws of the whole model or weighted draws of an earlier pool."""
@@ -68,54 +118,57 @@ class Pool:
         share = log_softmax(earlier)
         return float(np.exp(-logsumexp(share + log_weight) - logsumexp(share - log_weight)))
 
-    @property
-    def width(self) -> int:
-        return self.rows.matrices["plain"].shape[1]
+    def restored(self, nodes: Nodes, seed: int = 0) -> Nodes:
+        """The draws with `unpool`, the log weight of the whole over the pool, and with the studies' unknowns."""
+        rng, length = np.random.default_rng(seed), max(16, CACHE_SIZE // len(self.whole))
+        return joined([self._restored(block, rng) for block in in_blocks(nodes, length)])
 
-    def restored(self, nodes: Nodes) -> Nodes:
-        """The draws with `unpool`, the log weight of the whole over the pool, and with any levels."""
-        return joined([self._restored(block) for block in in_blocks(nodes, max(16, CACHE_SIZE // len(self.whole)))])
-
-    def _restored(self, nodes: Nodes) -> Nodes:
-        pooled = self.rows.log_likelihood(nodes | {"theta": nodes["theta"][: self.width]})
+    def _restored(self, nodes: Nodes, rng: np.random.Generator) -> Nodes:
+        pooled = self.rows.log_likelihoods(nodes | {"theta": self._columns(nodes)}).sum(axis=0)
         pooled += self.residuals.log_likelihood(_variance(nodes))
-        whole, nodes = (
-            self.levels.integrated(self.whole, nodes) if self.levels else (self.whole.log_likelihood(nodes), nodes)
-        )
+        match self.unknowns:
+            case Levels():
+                whole, nodes = self.unknowns.integrated(self.whole, nodes)
+            case Indicators():
+                whole, nodes = self.unknowns.integrated(self.whole, nodes, rng)
+            case None:
+                whole = self.whole.log_likelihoods(nodes).sum(axis=0)
         return nodes | {"unpool": (whole - pooled)[None]}
 
     def _levelled(self, nodes: Nodes) -> Self:
-        """With the rows moved to take the trend out of the weights: a linear model misses the levels' uncertainty."""
-        steps, draws = nodes["theta"][: self.width].std(axis=1) / 10, in_blocks(nodes, 1)
-        rises = []
-        for draw in draws[:: len(draws) // 12]:
-            around = {name: np.repeat(values, self.width + 1, axis=1) for name, values in draw.items()}
-            around["theta"][: self.width, 1:] += np.diag(steps)
-            [log_weight] = self.restored(around)["unpool"]
-            rises.append(log_weight[1:] - log_weight[0])
+        """With the rows moved to take the trend out of the weights."""
+        steps, draws = STEP * self._columns(nodes).std(axis=1), in_blocks(nodes, 1)
+        moves = np.column_stack([np.zeros(self.width), np.diag(steps)])
+        found = [self._log_weight_at(self._columns(draw) + moves, draw) for draw in draws[:: len(draws) // 12]]
+        here, *beside = np.mean(found, axis=0)
         scaled = (self.rows.matrices["plain"] * self.rows.precisions(typical_draw(nodes)) * steps).toarray()
-        moved = np.linalg.lstsq(scaled.T, np.mean(rises, axis=0))[0]
+        moved = np.linalg.lstsq(scaled.T, np.array(beside) - here)[0]
         return replace(self, rows=replace(self.rows, y=self.rows.y + moved))
+
+
+def _plain(matrix: Array | sparse.csr_array, y: Array, eigenvalue: float = 0.0) -> NormalRows:
+    return NormalRows(y, np.full(len(y), eigenvalue), np.zeros(len(y), dtype=int), {"plain": sparse.csr_array(matrix)})
 
 
 def _variance(nodes: Nodes) -> Array:
     return study_variance(nodes, np.zeros(1, dtype=int))
 
 
-def _pooled(rows: NormalRows, variance: float) -> tuple[NormalRows, Residuals]:
-    """The same likelihood of theta at this variance of the random effects, and nearly the same about it."""
+def _pooled(rows: NormalRows, typical: Nodes) -> tuple[NormalRows, Residuals]:
+    """The same likelihood of theta at this one draw's tau, and nearly the same about it."""
     fixed, rows = rows.only(np.flatnonzero(rows.eigenvalue == 0)), rows.only(np.flatnonzero(rows.eigenvalue))
     if not len(rows):
-        return fixed.compressed(), Residuals(*np.empty((3, 0)))
+        return fixed.compressed(), NO_RESIDUALS
+    variance = _variance(typical).item()
     weight = 1 / np.sqrt(1 + variance * rows.eigenvalue)
     matrix, y = sparse.csr_array(rows.matrices["plain"] * weight[:, None]), rows.y * weight
     few, few_y = triangle(matrix, y)
     squares = (y - matrix @ np.linalg.lstsq(few.toarray(), few_y)[0]) ** 2
-    typical = np.average(rows.eigenvalue, weights=weight**2)
-    root, count = np.sqrt(1 + variance * typical), len(few_y)
-    pooled = NormalRows(root * few_y, np.full(count, typical), np.zeros(count, dtype=int), {"plain": root * few})
+    usual = float(np.average(rows.eigenvalue, weights=weight**2))
+    root = np.sqrt(1 + variance * usual)
+    pooled = _plain(root * few, root * few_y, usual)
     bands, band, sizes = np.unique(np.round(np.log(rows.eigenvalue) / BAND), return_inverse=True, return_counts=True)
     eigenvalue = np.exp(bands * BAND)
-    freedom = sizes * (1 - count / len(rows))  # the pooled rows hold the rest
+    freedom = sizes * (1 - len(pooled) / len(rows))  # the pooled rows hold the rest
     residuals = Residuals(eigenvalue, freedom, np.bincount(band, squares) * (1 + variance * eigenvalue))
     return pooled.above(fixed.compressed()), residuals

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from crossnma_nb.engine.exact_data import exact_data
 from crossnma_nb.engine.jags import Program
@@ -35,7 +36,7 @@ MONITORS = (
 def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: Sequence[Combination] = ()) -> Program:
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     design, shifts, pool = units.sampled(design), units.shifts, units.pool
-    width = design.width
+    width = pool.width if pool else design.width
     tilt, tilt_y = units.tilt or ({}, 0)
     if shifts:
         (design, stacks), (tilt, *named) = shifts.applied(design, stacks), shifts.combinations([tilt, *named])
@@ -54,6 +55,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         **units.data(design),
         **normal_data("summary", summarised.compressed()),
         **({f"residuals_{name}": values for name, values in vars(pool.residuals).items()} if pool else {}),
+        "spread_floor": (pool and pool.floor) or 0,
         "n_residuals": len(pool.residuals.squares) if pool else 0,
         **(_bias_data(design.bias, width) if design.bias else {}),
         **(exact_data(exact, width) if exact else {"n_own": 0}),
@@ -77,8 +79,8 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
     used = set(re.findall(r"\w+", statements))
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
     watched = tuple(name for name in MONITORS if name in used)
-    basis, restore = shifts.basis if shifts else None, pool.restored if pool else None
-    return Program(code, arrays, watched, units.spread_steps is not None, basis, restore)
+    basis = shifts.basis if shifts else sparse.eye_array(design.width, width, format="csr")
+    return Program(code, arrays, watched, units.spread_steps is not None, basis, pool.restored if pool else None)
 
 
 def _spread_context(spread: Spread) -> Data:
@@ -100,7 +102,8 @@ def _shared_data(design: Design, rows: NormalRows, width: int, units: Units) -> 
     deviations = units.deviations or Deviations(_information(rows, width)[pooled], *[zeros] * 4)
     return {
         "n_theta": design.width,
-        "n_shifts": width - design.width,
+        "n_shifts": units.shifts.count if units.shifts else 0,
+        "n_columns": width,
         "n_independent": len(independent),
         "independent_at": np.array(independent) + 1,
         "prior_mean": [priors[position].mean for position in independent],

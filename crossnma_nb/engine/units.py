@@ -1,7 +1,7 @@
 """The units that JAGS samples in, learnt from a pilot. They change its speed, not the posterior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Units:
 
     def sampled(self, design: Design) -> Design:
         """The part of the design that is left to JAGS."""
-        return design.without_levels() if self.pool and self.pool.levels else design
+        return replace(design.without_levels(), bias=None) if self.pool and self.pool.unknowns else design
 
     def data(self, design: Design) -> dict[str, Any]:
         independent = design.shared.independent

@@ -1,9 +1,10 @@
-"""Pooled rows, open levels and anchored weights leave the posterior as it was."""
+"""Pooled rows, open levels, summed indicators and anchored weights leave the posterior as it was."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logsumexp, softmax
+from scipy.stats import norm
 
 from crossnma_nb.engine import noise, planning, pooling, stacks
 from crossnma_nb.engine.correction import metropolis_states
@@ -60,7 +61,7 @@ def test_open_levels_keep_the_closed_form_posterior_under_a_prior_that_matters(p
     y, se, arms = pairs(80, slope=-0.3)
     priors = {"heterogeneity": "uniform(0, 2)", "intercept": "normal(0.3, 2)"}
     found = fit(arms, "MD", priors=priors, regression=BASELINE_RISK, sampling={"min_ess": 6000})
-    assert plans[-1].units.pool.levels
+    assert plans[-1].units.pool.unknowns
 
     grids = np.linspace(0, 0.6, 61), np.linspace(-0.6, 0, 61), np.linspace(0.05, 0.5, 61)
     effect, slope, tau = (values[..., None] for values in np.ix_(*grids))
@@ -79,12 +80,60 @@ def test_open_levels_agree_with_sampled_ones_where_studies_lack_the_reference(pl
     arms = trials(120, 3, 1200, 0.2, tau=0.15 * (effects == "random"))
     regression = {"covariates": ["baseline_risk"], "interaction": interaction}
     pooled = fit(arms, "OR", effects, regression=regression)
-    assert plans[-1].units.pool.levels
+    assert plans[-1].units.pool.unknowns
     monkeypatch.setattr(pooling, "FEWEST_SPARE_ROWS", 10**6)
     sampled = fit(arms, "OR", effects, regression=regression)
     assert plans[-1].units.pool is None
     assert_same_posterior(pooled, sampled)
     assert pooled.deviance()["pD"] == pytest.approx(sampled.deviance()["pD"], abs=2.5)
+
+
+def rated_pairs(count):
+    """Those at high risk are mostly biased, and those at unclear risk half the time."""
+    y, se, arms = pairs(count)
+    rng, risk = np.random.default_rng(2), np.arange(count) % 3
+    chance = np.array([1 / 11, 1 / 2, 10 / 11])[risk]
+    y[1] += 0.4 * (rng.random(count) < chance)
+    columns = {"rob": np.array(["low", "unclear", "high"])[risk], "year": 2000 - 5 * risk + rng.normal(0, 2, count)}
+    return y, se, chance, arms.assign(mean=y.T.ravel(), **{name: values.repeat(2) for name, values in columns.items()})
+
+
+def test_summed_indicators_keep_the_closed_form_posterior(plans):
+    y, se, chance, arms = rated_pairs(260)
+    found = fit(arms, "MD", bias={"method": "adjust1", "effect": "common"}, priors={"heterogeneity": "uniform(0, 2)"})
+    assert plans[-1].units.pool.unknowns
+
+    grids = np.linspace(0.15, 0.65, 41), np.linspace(0, 0.8, 41), np.linspace(0.12, 0.42, 41)
+    effect, bias, tau = (values[..., None] for values in np.ix_(*grids))
+    sd = np.sqrt(2 * se[0] ** 2 + tau**2)
+    biased = chance * norm.pdf(y[1] - y[0], effect + bias, sd)
+    either = biased + (1 - chance) * norm.pdf(y[1] - y[0], effect, sd)
+    log_density = np.log(either).sum(axis=3)
+    assert_matches_grid(found, log_density, **dict(zip(("effect[T1]", "bias", "tau"), grids, strict=True)))
+    expected = np.tensordot(softmax(log_density), biased / either, 3)
+    probability = found.studies.loc[arms["study"].unique(), "bias_probability"]
+    assert probability.to_numpy() == pytest.approx(expected, abs=4.5 * 0.5 / np.sqrt(2000))
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize(
+    ("effects", "bias"),
+    [
+        ("random", {"method": "adjust2"}),
+        ("random", {"method": "adjust1", "form": "multiplicative", "effect": "common"}),
+        ("random", {"method": "adjust1", "effect": "common", "covariate": "year"}),
+        ("common", {"method": "adjust1", "effect": "random"}),
+    ],
+)
+def test_summed_indicators_agree_with_sampled_ones(plans, monkeypatch, effects, bias):
+    arms = rated_pairs(260)[-1]
+    summed = fit(arms, "MD", effects, bias=bias)
+    assert plans[-1].units.pool.unknowns
+    monkeypatch.setattr(pooling, "FEWEST_WITH_BIAS", 10**6)
+    sampled = fit(arms, "MD", effects, bias=bias)
+    assert plans[-1].units.pool is None
+    assert_same_posterior(summed, sampled)
+    assert summed.studies["bias_probability"].to_numpy() == pytest.approx(sampled.studies["bias_probability"], abs=0.08)
 
 
 @pytest.mark.parametrize("displacement", [0, 1])
