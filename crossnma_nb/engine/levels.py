@@ -15,6 +15,8 @@ from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.families import Array
 
+FEWEST_EACH = 15  # studies that inform a slope; with fewer, its tails are far longer than a linear model has them
+
 
 @dataclass(frozen=True, eq=False)
 class Levels:
@@ -25,7 +27,11 @@ class Levels:
     prior: Normal
 
     @classmethod
-    def of(cls, design: Design) -> Self:
+    def of(cls, design: Design, rows: NormalRows) -> Self | None:
+        """None if a slope rests on few studies."""
+        informed = rows.informed(design.levels, "level").sum(axis=0)[design.shared.independent]
+        if not informed.any() or np.any(informed[informed > 0] < FEWEST_EACH):
+            return None
         prior = design.shared.priors[-1]
         assert isinstance(prior, Normal)
         return cls(design.level_centre, as_matrix([study.level_slope for study in design.studies], design.width), prior)
@@ -58,7 +64,7 @@ class Levels:
         theta, level = nodes["theta"][:, 0], nodes["level"]
         of_level = sparse.eye_array(*self.slopes.shape, k=self.shared) - self.slopes * level
         of_level = sparse.csr_array(of_level / (1 + self.slopes @ theta)[:, None])
-        times_level = rows.matrices.get("level", sparse.csr_array(rows.matrices["plain"].shape))
+        times_level = rows.matrices["level"]
         # Part of the levels' scatter is their own error, which says nothing of a slope.
         weight = (nodes["raised_level"] - level) ** -2.0
         middle = np.average(level, weights=weight)

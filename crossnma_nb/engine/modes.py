@@ -23,6 +23,7 @@ RANDOM_GUESSES = 5
 ALL_ALIKE = 500  # studies, from which one random guess leads where any other would
 MOST_MODES = 6
 NEGLIGIBLE = 10  # in log mass, below the largest mode
+WEAK_EVIDENCE = 0.15  # the share of the indicators' variance that the data explain
 APART = 3  # SDs between two explanations, in any shared coefficient
 
 
@@ -68,6 +69,14 @@ def find_modes(
         return Units(), runs[0]
     middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
     return Units(middle=middle, biased=(shares > 0.5) * 1.0), runs[0]
+
+
+def says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:
+    """Whether indicators mostly follow a covariate's probabilities, whose coefficients they would then hold back."""
+    if not (bias.log_odds and bias.indicator):
+        return False
+    chance = run["probability"]
+    return bool(np.mean(np.mean(run["share"] - chance, axis=1) ** 2) < WEAK_EVIDENCE * np.mean(chance * (1 - chance)))
 
 
 def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:

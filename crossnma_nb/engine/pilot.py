@@ -14,7 +14,7 @@ from crossnma_nb.engine.costs import (
     iteration_cost,
 )
 from crossnma_nb.engine.influence import Influence
-from crossnma_nb.engine.modes import find_modes
+from crossnma_nb.engine.modes import find_modes, says_little_of_shares
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
 from crossnma_nb.engine.pooling import Pool
@@ -39,7 +39,6 @@ class Pilot:
         self.design, self.rng, self.may_pool = design, rng, may_pool
         self.has_one_mode = design.bias is None  # as far as is known yet
         self.stacks, self.units = stack_studies(design), Units()
-        self.state = self.units.spread_starts(design, np.array([spread.typical for spread in design.shared.spreads]))
         self.nodes: Nodes = {}
 
     @property
@@ -80,19 +79,16 @@ class Pilot:
 
     def _sample(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
-        start = self.state | (self.start(0.0) if self.nodes else self._level_starts())
-        if self.units.pool:
-            start.pop("share", None)
         length = int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
         warm_up = length // 4 if self.nodes or self.is_simple else length
-        self.nodes, self.state = jags.run_chain(
-            program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1
-        )
-        self.state = {name: self.state[name] for name in ("raw_spread", "share") if name in self.state}
-        if self.units.pool and self.design.bias:
-            self.state["share"] = self.nodes["share"][:, -1]
+        start = self._resumed() if self.nodes else self._first_start()
+        self.nodes = jags.run_chain(program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1)[0]
 
-    def _level_starts(self) -> Nodes:
+    def _resumed(self) -> Nodes:
+        spreads = {"raw_spread": self.nodes["raw_spread"][:, -1]} if self.design.shared.spreads else {}
+        return self.start(0.0) | spreads
+
+    def _first_start(self) -> Nodes:
         """A product of two unknowns can trap a chain that starts far off, so levels start at their data."""
         theta = np.array([getattr(prior, "mean", 0.0) for prior in self.design.shared.priors])
         for stack in self.stacks:
@@ -101,7 +97,8 @@ class Pilot:
             ):
                 if study.level is not None:
                     theta[study.level] = centre[study.coefficients.index("intercept[0]")]
-        return self.units.theta_starts(self.design, theta)
+        typical = np.array([spread.typical for spread in self.design.shared.spreads])
+        return self.units.theta_starts(self.design, theta) | self.units.spread_starts(self.design, typical)
 
     def _measure(self) -> None:
         stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))
@@ -122,10 +119,10 @@ class Pilot:
     def explore(self) -> None:
         if self.design.bias is None:
             return
-        units, best = find_modes(self.design, self.stacks, self.nodes, self.state | self.start(0.0), self.rng)
-        if best is not self.nodes or units.biased is not None:
+        units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
+        units = replace(units, by_luck=says_little_of_shares(self.design.bias, best))
+        if best is not self.nodes or not units.samples_shares:
             self.units, self.nodes = units, best
-            self.state = {name: best[name][:, -1] for name in self.state if name != "share" or units.biased is None}
             self.run()
             self.refine()
         self.has_one_mode = units.biased is None
@@ -246,8 +243,11 @@ class Pilot:
             # A coefficient that is left to its vague prior must not start in overflow.
             away /= max(1.0, np.abs(away).max() / 2)
         start = self.units.theta_starts(self.design, usual + away) | free_starts(self.stacks)
-        if self.units.biased is not None and self.design.bias:
+        if self.units.biased is not None:
             start["mode"] = np.array([1 + (modes[-1] if chain is None else chain % len(self.units.biased))])
-            if self.design.bias.indicator:
-                start["departure"] = np.zeros(len(self.design.studies))
+        if (bias := self.design.bias) and self.units.samples_shares and (bias.indicator or not bias.log_odds):
+            # As in the pilot: other explanations are sought there, and found negligible.
+            start["share"] = self.nodes["share"][:, -1 if chain is None else self.rng.integers(self.length)]
+        elif bias and bias.indicator and self.units.biased is not None and not self.units.by_luck:
+            start["departure"] = np.zeros(len(self.design.studies))
         return start

@@ -68,15 +68,12 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
 
 def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     """Spread more widely than the posterior, so that R-hat can see chains that have not met."""
-    design, rng, starts = pilot.design, pilot.rng, []
+    design, rng = pilot.design, pilot.rng
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
-    for chain in range(chains):
-        start = pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
-        if design.bias and design.bias.indicator and units.biased is None and not units.pool:
-            # As in the pilot: other explanations have been sought, and found negligible.
-            start["share"] = pilot.nodes["share"][:, rng.integers(pilot.length)]
-        starts.append(start)
-    return starts
+    return [
+        pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
+        for chain in range(chains)
+    ]
 
 
 def _mixing(pilot: Pilot) -> float:

@@ -22,7 +22,6 @@ from crossnma_nb.model.families import Array
 
 FEWEST_SPARE_ROWS = 30  # with fewer, JAGS is fast anyway, and the tails of tau and of slopes are long
 ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a pool
-FEWEST_WITH_BIAS = 250  # studies; with fewer, a bias model may have long tails that a pilot does not see
 STEP = 0.02  # of a finite difference, in SDs
 BAND = 0.4  # the width, in log eigenvalue, of a band of rows whose residuals are summed
 
@@ -66,11 +65,12 @@ class Pool:
         if varying < max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels)):
             return None
         if design.bias:
-            if design.levels or len(design.studies) < FEWEST_WITH_BIAS or not Indicators.suit(design.bias):
+            if not (indicators := Indicators.of(design, whole)):
                 return None
-            pool = cls._expanded(whole, Indicators.of(design), nodes)._levelled(nodes)
+            pool = cls._expanded(whole, indicators, nodes)._levelled(nodes)
         elif design.levels:
-            levels = Levels.of(design)
+            if not (levels := Levels.of(design, whole)):
+                return None
             pool = cls(*_pooled(levels.linearised(whole, typical), typical), whole, levels)._levelled(nodes)
         else:
             pool = cls(*_pooled(whole, typical), whole)

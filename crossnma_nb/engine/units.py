@@ -49,11 +49,17 @@ class Units:
     tilt: tuple[Combination, float] | None = None  # a row like a prior's, which the weights take out again
     pool: Pool | None = None
     biased: Array | None = None
+    by_luck: bool = False  # indicators follow their probabilities, by a uniform node each
     spread_steps: Array | None = None
 
     def sampled(self, design: Design) -> Design:
         """The part of the design that is left to JAGS."""
         return replace(design.without_levels(), bias=None) if self.pool and self.pool.unknowns else design
+
+    @property
+    def samples_shares(self) -> bool:
+        """Whether the studies' shares of bias are themselves the nodes that JAGS samples."""
+        return self.biased is None and not self.by_luck and not self.pool
 
     def data(self, design: Design) -> dict[str, Any]:
         independent = design.shared.independent

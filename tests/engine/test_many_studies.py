@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import norm
 
-from crossnma_nb.engine import noise, planning, pooling, stacks
+from crossnma_nb.engine import indicators, noise, planning, pooling, stacks
 from crossnma_nb.engine.correction import metropolis_states
 from tests.engine.networks import assert_same_posterior, fit, trials
 
@@ -121,7 +121,6 @@ def test_summed_indicators_keep_the_closed_form_posterior(plans):
     [
         ("random", {"method": "adjust2"}),
         ("random", {"method": "adjust1", "form": "multiplicative", "effect": "common"}),
-        ("random", {"method": "adjust1", "effect": "common", "covariate": "year"}),
         ("common", {"method": "adjust1", "effect": "random"}),
     ],
 )
@@ -129,7 +128,7 @@ def test_summed_indicators_agree_with_sampled_ones(plans, monkeypatch, effects, 
     arms = rated_pairs(260)[-1]
     summed = fit(arms, "MD", effects, bias=bias)
     assert plans[-1].units.pool.unknowns
-    monkeypatch.setattr(pooling, "FEWEST_WITH_BIAS", 10**6)
+    monkeypatch.setattr(indicators, "FEWEST_STUDIES", 10**6)
     sampled = fit(arms, "MD", effects, bias=bias)
     assert plans[-1].units.pool is None
     assert_same_posterior(summed, sampled)
