@@ -9,6 +9,7 @@ from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.model.design import Design
 
+SUMMED_COST = 5  # how much longer an iteration takes with indicators summed out
 MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
 

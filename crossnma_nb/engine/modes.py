@@ -22,6 +22,7 @@ from crossnma_nb.model.design import BiasStructure, Design
 RANDOM_GUESSES = 5
 ALL_ALIKE = 500  # studies, from which one random guess leads where any other would
 MOST_MODES = 6
+MOST_CARRIED = 60  # indicators that a jump can take along, and still be accepted now and then
 NEGLIGIBLE = 10  # in log mass, below the largest mode
 WEAK_EVIDENCE = 0.15  # the share of the indicators' variance that the data explain
 APART = 3  # SDs between two explanations, in any shared coefficient
@@ -68,7 +69,8 @@ def find_modes(
     if len(runs) == 1:
         return Units(), runs[0]
     middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
-    return Units(middle=middle, biased=(shares > 0.5) * 1.0), runs[0]
+    summed = design.bias.indicator and len(design.studies) > MOST_CARRIED
+    return Units(middle=middle, biased=(shares > 0.5) * 1.0, summed=summed), runs[0]
 
 
 def says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:

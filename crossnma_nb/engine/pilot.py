@@ -9,6 +9,7 @@ from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import (
     MOST_EXACT_LINES,
+    SUMMED_COST,
     correction_cost,
     exact_cost,
     iteration_cost,
@@ -58,7 +59,7 @@ class Pilot:
 
     @property
     def iteration_cost(self) -> float:
-        return iteration_cost(self.design, self.stacks, self.units.pool)
+        return iteration_cost(self.design, self.stacks, self.units.pool) * (SUMMED_COST if self.units.summed else 1)
 
     def run(self) -> None:
         is_first = not self.nodes
@@ -120,7 +121,8 @@ class Pilot:
         if self.design.bias is None:
             return
         units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
-        units = replace(units, by_luck=says_little_of_shares(self.design.bias, best))
+        if says_little_of_shares(self.design.bias, best):
+            units = replace(units, by_luck=True, summed=False)
         if best is not self.nodes or not units.samples_shares:
             self.units, self.nodes = units, best
             self.run()
@@ -167,11 +169,12 @@ class Pilot:
         steps = STRIDE * np.minimum(held, drawn)
         if units.growth is not None:
             steps /= np.sqrt(1 + units.growth * np.median(self.nodes["variance"]))
+        sliced = [stack for stack in self.stacks if stack.rule == EXACT or units.summed]
         self.units = replace(
             units,
             middle=np.median(theta, axis=1)[None] if units.biased is None else units.middle,
             steps=steps,
-            shifts=Shifts.find(self.design, self.stacks, precision, STRIDE),
+            shifts=Shifts.find(self.design, sliced, precision, STRIDE),
         )
 
     def reach_tails(self) -> None:

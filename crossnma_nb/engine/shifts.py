@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Combination, Design, as_matrix
 from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.families import Array
@@ -28,10 +28,12 @@ class Shifts:
     basis: sparse.csr_array
 
     @classmethod
-    def find(cls, design: Design, stacks: Sequence[Stack], precision: Array, stride: float) -> Self | None:
-        """`precision` is that of theta's posterior. A shift of 1 is `stride` SDs."""
+    def find(cls, design: Design, sliced: Sequence[Stack], precision: Array, stride: float) -> Self | None:
+        """`sliced` are the studies that make JAGS update effects singly, and `precision` is that of theta's posterior.
+
+        A shift of 1 is `stride` SDs."""
         effects = np.array(design.shared.effects, dtype=int)
-        reached = [link.indices for stack in stacks if stack.rule == EXACT for link in stack.links.values()]
+        reached = [link.indices for stack in sliced for link in stack.links.values()]
         is_sliced = np.isin(effects, np.concatenate([[], *reached]))
         if not is_sliced.any():
             return None

@@ -50,6 +50,7 @@ class Units:
     pool: Pool | None = None
     biased: Array | None = None
     by_luck: bool = False  # indicators follow their probabilities, by a uniform node each
+    summed: bool = False  # the summarised studies' indicators are summed out
     spread_steps: Array | None = None
 
     def sampled(self, design: Design) -> Design:
@@ -63,13 +64,16 @@ class Units:
 
     def data(self, design: Design) -> dict[str, Any]:
         independent = design.shared.independent
-        data = {
+        data: dict[str, Any] = {
             "spread_step": np.ones(len(design.shared.spreads)) if self.spread_steps is None else self.spread_steps,
             "step": np.ones(len(independent)) if self.steps is None else self.steps[independent],
             "biased": self.biased,
         }
         if self.middle is not None:
             data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}
+        if self.summed:  # modes differ in the coefficients of bias, while the effects may wander with their shifts
+            data |= {"mode_metric": STRIDE * ~np.isin(independent, design.shared.effects) / data["step"] ** 2}
+            data["is_nearest"] = 1
         if self.growth is not None:
             growth = self.growth.copy()
             if self.shifts:  # effects and their shifts grow alike, or they would not cancel

@@ -98,7 +98,7 @@ def rated_pairs(count):
     return y, se, chance, arms.assign(mean=y.T.ravel(), **{name: values.repeat(2) for name, values in columns.items()})
 
 
-def test_summed_indicators_keep_the_closed_form_posterior(plans):
+def test_pooled_bias_keeps_the_closed_form_posterior(plans):
     y, se, chance, arms = rated_pairs(260)
     found = fit(arms, "MD", bias={"method": "adjust1", "effect": "common"}, priors={"heterogeneity": "uniform(0, 2)"})
     assert plans[-1].units.pool.unknowns
@@ -124,7 +124,7 @@ def test_summed_indicators_keep_the_closed_form_posterior(plans):
         ("common", {"method": "adjust1", "effect": "random"}),
     ],
 )
-def test_summed_indicators_agree_with_sampled_ones(plans, monkeypatch, effects, bias):
+def test_pooled_bias_agrees_with_sampled_indicators(plans, monkeypatch, effects, bias):
     arms = rated_pairs(260)[-1]
     summed = fit(arms, "MD", effects, bias=bias)
     assert plans[-1].units.pool.unknowns
@@ -133,6 +133,23 @@ def test_summed_indicators_agree_with_sampled_ones(plans, monkeypatch, effects, 
     assert plans[-1].units.pool is None
     assert_same_posterior(summed, sampled)
     assert summed.studies["bias_probability"].to_numpy() == pytest.approx(sampled.studies["bias_probability"], abs=0.08)
+
+
+@pytest.mark.parametrize("likelihood", ["auto", pytest.param("exact", marks=pytest.mark.validation)])
+def test_two_unequal_modes_of_many_indicators_get_their_closed_form_masses(plans, likelihood):
+    """Either a half of the studies is biased upwards or the other half downwards; the prior decides little."""
+    rng = np.random.default_rng(1)
+    y = 0.5 * (np.arange(70) % 2) + rng.normal(0, 0.15, 70)
+    rows = [(f"S{j}", f"T{arm}", arm * y[j], 0.15 / 2**0.5, "unclear") for j in range(70) for arm in (0, 1)]
+    arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se", "rob"])
+    tables = {"bias": {"method": "adjust1"}, "priors": {"bias": "normal(0.3, 0.5)"}}
+    found = fit(arms, "MD", "common", **tables, sampling={"likelihood": likelihood})
+    assert found.converged and plans[-1].units.summed
+
+    effect, bias = np.linspace(-0.3, 0.8, 221), np.linspace(-0.9, 0.9, 361)
+    sound, biased = norm.pdf(y, effect[:, None, None], 0.15), norm.pdf(y, (effect[:, None] + bias)[..., None], 0.15)
+    log_density = np.log(sound + biased).sum(axis=2) + norm.logpdf(bias, 0.3, 0.5)
+    assert_matches_grid(found, log_density, **{"effect[T1]": effect, "bias": bias})
 
 
 @pytest.mark.parametrize("displacement", [0, 1])
