@@ -81,7 +81,7 @@ class Pilot:
     def _sample(self) -> None:
         program = write_program(self.design, self.stacks, self.units)
         length = int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
-        warm_up = length // 4 if self.nodes or self.is_simple else length
+        warm_up = length // (4 if self.nodes or self.is_simple else 2)
         start = self._resumed() if self.nodes else self._first_start()
         self.nodes = jags.run_chain(program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1)[0]
 
