@@ -20,10 +20,9 @@ def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = 
     pooled = len(design.shared.pooled)
     total = 3 + 0.2 * (pool.width if pool else design.width) + 2.0 * pooled
     if pool:
-        dense = np.diff(pool.rows.matrices["plain"].indptr)
-        return (
-            total + 0.3 * (len(dense) + len(pool.residuals.squares)) * (1 + pooled / 2) ** 0.8 + 0.001 * dense @ dense
-        )
+        entries = np.diff(pool.rows.matrices["plain"].indptr)
+        rows = len(entries) + len(pool.residuals.squares)
+        return total + 0.3 * rows * (1 + pooled / 2) ** 0.8 + 0.001 * entries @ entries
     for stack in stacks:
         if stack.rule == EXACT:
             total += len(stack.members) * exact_cost(stack)

@@ -24,7 +24,7 @@ ALL_ALIKE = 500  # studies, from which one random guess leads where any other wo
 MOST_MODES = 6
 MOST_CARRIED = 60  # indicators that a jump can take along, and still be accepted now and then
 NEGLIGIBLE = 10  # in log mass, below the largest mode
-WEAK_EVIDENCE = 0.15  # the share of the indicators' variance that the data explain
+WEAK_EVIDENCE = 0.2  # the share of the indicators' variance that the data explain
 APART = 3  # SDs between two explanations, in any shared coefficient
 
 
@@ -66,14 +66,15 @@ def find_modes(
         rows = normal_rows(stacks, design.width)
         masses = [_log_mass(design, rows, run) for run in runs]
         runs = [run for run, mass in zip(runs, masses, strict=True) if mass > max(masses) - NEGLIGIBLE]
+    by_luck = all(_says_little_of_shares(design.bias, run) for run in runs)
     if len(runs) == 1:
-        return Units(), runs[0]
+        return Units(by_luck=by_luck), runs[0]
     middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
-    summed = design.bias.indicator and len(design.studies) > MOST_CARRIED
-    return Units(middle=middle, biased=(shares > 0.5) * 1.0, summed=summed), runs[0]
+    summed = design.bias.indicator and len(design.studies) > MOST_CARRIED and not by_luck
+    return Units(middle=middle, biased=(shares > 0.5) * 1.0, by_luck=by_luck, summed=summed), runs[0]
 
 
-def says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:
+def _says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:
     """Whether indicators mostly follow a covariate's probabilities, whose coefficients they would then hold back."""
     if not (bias.log_odds and bias.indicator):
         return False

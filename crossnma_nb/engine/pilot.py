@@ -15,7 +15,7 @@ from crossnma_nb.engine.costs import (
     iteration_cost,
 )
 from crossnma_nb.engine.influence import Influence
-from crossnma_nb.engine.modes import find_modes, says_little_of_shares
+from crossnma_nb.engine.modes import find_modes
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
 from crossnma_nb.engine.pooling import Pool
@@ -121,8 +121,6 @@ class Pilot:
         if self.design.bias is None:
             return
         units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
-        if says_little_of_shares(self.design.bias, best):
-            units = replace(units, by_luck=True, summed=False)
         if best is not self.nodes or not units.samples_shares:
             self.units, self.nodes = units, best
             self.run()

@@ -6,7 +6,8 @@ for one typical variance to serve, and the importance weights restore the differ
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -23,11 +24,11 @@ from crossnma_nb.model.families import Array
 FEWEST_SPARE_ROWS = 30  # with fewer, JAGS is fast anyway, and the tails of tau and of slopes are long
 ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a pool
 STEP = 0.02  # of a finite difference, in SDs
+ALIKE = 0.35  # how far rows of one pool may differ in how much their log variance grows across tau's range
 BAND = 0.4  # the width, in log eigenvalue, of a band of rows whose residuals are summed
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
+class Residuals(NamedTuple):
     """What rows say about tau alone: by band, `squares` / (1 + tau² `eigenvalue`) is chi-squared on `freedom`."""
 
     eigenvalue: Array
@@ -60,8 +61,8 @@ class Pool:
         """None unless the studies are many, and it fits the whole across the pilot's draws `nodes`."""
         if any(stack.rule == EXACT for stack in stacks):
             return None
-        whole, typical = normal_rows(stacks, design.width), typical_draw(nodes)
-        varying = len(whole) - design.levels if design.levels or design.bias else np.count_nonzero(whole.eigenvalue)
+        whole = normal_rows(stacks, design.width)
+        varying = len(design.studies) if design.levels or design.bias else np.count_nonzero(whole.eigenvalue)
         if varying < max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels)):
             return None
         if design.bias:
@@ -71,9 +72,9 @@ class Pool:
         elif design.levels:
             if not (levels := Levels.of(design, whole)):
                 return None
-            pool = cls(*_pooled(levels.linearised(whole, typical), typical), whole, levels)._levelled(nodes)
+            pool = cls(*_pooled(levels.linearised(whole, typical_draw(nodes)), nodes), whole, levels)._levelled(nodes)
         else:
-            pool = cls(*_pooled(whole, typical), whole)
+            pool = cls(*_pooled(whole, nodes), whole)
         return pool if pool._efficiency(nodes) > (KEEP_ABOVE if "unpool" in nodes else ADOPT_ABOVE) else None
 
     @classmethod
@@ -154,21 +155,33 @@ def _variance(nodes: Nodes) -> Array:
     return study_variance(nodes, np.zeros(1, dtype=int))
 
 
-def _pooled(rows: NormalRows, typical: Nodes) -> tuple[NormalRows, Residuals]:
-    """The same likelihood of theta at this one draw's tau, and nearly the same about it."""
-    fixed, rows = rows.only(np.flatnonzero(rows.eigenvalue == 0)), rows.only(np.flatnonzero(rows.eigenvalue))
-    if not len(rows):
-        return fixed.compressed(), NO_RESIDUALS
-    variance = _variance(typical).item()
+def _pooled(rows: NormalRows, nodes: Nodes) -> tuple[NormalRows, Residuals]:
+    """The same likelihood of theta at the draws' typical tau, and nearly the same at any of them.
+
+    Rows pool only with those whose variance grows alike with tau. Otherwise an effect that rests on very precise
+    trials would have tails that the pool never reaches, and the weights would look well and be wrong.
+    """
+    variance = _variance(nodes)
+    low, high = np.quantile(variance, [0.01, 0.99])
+    growth = np.log1p(high * rows.eigenvalue) - np.log1p(low * rows.eigenvalue)
+    group = np.where(rows.eigenvalue > 0, np.floor((growth.max() - growth) / ALIKE), -1)
+    parts = [_pooled_group(rows.only(np.flatnonzero(group == k)), variance.mean()) for k in np.unique(group)]
+    residuals = Residuals(*np.hstack([found for _, found in parts]))
+    return reduce(NormalRows.above, [few for few, _ in parts]), residuals
+
+
+def _pooled_group(rows: NormalRows, variance: float) -> tuple[NormalRows, Residuals]:
+    columns = len(np.unique(rows.matrices["plain"].nonzero()[1]))
+    if not rows.eigenvalue.any() or len(rows) < 2 * columns + 2:
+        return rows.compressed(), NO_RESIDUALS
     weight = 1 / np.sqrt(1 + variance * rows.eigenvalue)
     matrix, y = sparse.csr_array(rows.matrices["plain"] * weight[:, None]), rows.y * weight
     few, few_y = triangle(matrix, y)
-    squares = (y - matrix @ np.linalg.lstsq(few.toarray(), few_y)[0]) ** 2
     usual = float(np.average(rows.eigenvalue, weights=weight**2))
     root = np.sqrt(1 + variance * usual)
-    pooled = _plain(root * few, root * few_y, usual)
     bands, band, sizes = np.unique(np.round(np.log(rows.eigenvalue) / BAND), return_inverse=True, return_counts=True)
-    eigenvalue = np.exp(bands * BAND)
-    freedom = sizes * (1 - len(pooled) / len(rows))  # the pooled rows hold the rest
-    residuals = Residuals(eigenvalue, freedom, np.bincount(band, squares) * (1 + variance * eigenvalue))
-    return pooled.above(fixed.compressed()), residuals
+    eigenvalue, freedom = np.exp(bands * BAND), sizes * (1 - columns / len(rows))  # the pooled rows hold the rest
+    # JAGS takes no sum of 0, as of a treatment's only trial. The weights undo the floor.
+    squares = np.maximum(np.bincount(band, (y - matrix @ np.linalg.lstsq(few.toarray(), few_y)[0]) ** 2), 1e-6)
+    residuals = Residuals(eigenvalue, freedom, squares * (1 + variance * eigenvalue))
+    return _plain(root * few, root * few_y, usual), residuals

@@ -56,7 +56,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         **normal_data("summary", compressed := summarised.compressed()),
         **ragged("study_rows", compressed.by_study(len(design.studies))),
         "study_zero": np.zeros(len(design.studies)),
-        **({f"residuals_{name}": values for name, values in vars(pool.residuals).items()} if pool else {}),
+        **({f"residuals_{name}": values for name, values in pool.residuals._asdict().items()} if pool else {}),
         "spread_floor": (pool and pool.floor) or 0,
         "n_residuals": len(pool.residuals.squares) if pool else 0,
         **(_bias_data(design.bias, width) if design.bias else {}),

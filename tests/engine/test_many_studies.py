@@ -43,8 +43,13 @@ def plans(monkeypatch):
 
 @pytest.mark.parametrize("error", [1, 1.2])
 def test_pooled_rows_keep_the_closed_form_posterior_even_with_wrong_residuals(plans, monkeypatch, error):
-    residuals = pooling.Residuals
-    monkeypatch.setattr(pooling, "Residuals", lambda *parts: residuals(*parts[:2], error * parts[2]))
+    pooled = pooling._pooled
+
+    def wrong(*arguments):
+        rows, residuals = pooled(*arguments)
+        return rows, residuals._replace(squares=error * residuals.squares)
+
+    monkeypatch.setattr(pooling, "_pooled", wrong)
     monkeypatch.setattr(pooling, "ADOPT_ABOVE", 0.1)
     monkeypatch.setattr(pooling, "KEEP_ABOVE", 0.1)
     y, se, arms = pairs(60)
@@ -55,6 +60,25 @@ def test_pooled_rows_keep_the_closed_form_posterior_even_with_wrong_residuals(pl
     variance = 2 * se[0] ** 2 + tau[:, None] ** 2
     log_density = -np.sum((y[1] - y[0] - effect[:, None, None]) ** 2 / variance + np.log(variance), axis=2) / 2
     assert_matches_grid(found, log_density, **{"effect[T1]": effect, "tau": tau})
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_effect_that_rests_on_one_huge_trial_keeps_its_tails_where_tau_may_be_zero(plans, seed):
+    rng = np.random.default_rng(seed)
+    se = np.r_[rng.uniform(0.2, 0.3, 80), 0.02]
+    y = rng.normal(0.3, se * 2**0.5)
+    rows = [(f"S{j}", f"T{arm * (1 + (j == 80))}", arm * y[j], se[j]) for j in range(81) for arm in (0, 1)]
+    arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"])
+    found = fit(arms, "MD", priors={"heterogeneity": "uniform(0, 2)"}, sampling={"min_ess": 8000})
+    assert plans[-1].units.pool and found.sampling.weight_efficiency > 0.95
+
+    tau = np.linspace(0.0005, 0.5, 500)
+    weight = 1 / (2 * se[:80] ** 2 + tau[:, None] ** 2)
+    squares = weight @ y[:80] ** 2 - (weight @ y[:80]) ** 2 / weight.sum(axis=1)
+    of_tau = (np.log(weight).sum(axis=1) - np.log(weight.sum(axis=1)) - squares) / 2
+    effect = y[80] + np.linspace(-1, 1, 801)
+    log_density = of_tau + norm.logpdf(effect[:, None], y[80], np.sqrt(2 * se[80] ** 2 + tau**2))
+    assert_matches_grid(found, log_density, **{"effect[T2]": effect, "tau": tau})
 
 
 def test_open_levels_keep_the_closed_form_posterior_under_a_prior_that_matters(plans):
