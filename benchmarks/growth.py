@@ -26,11 +26,12 @@ ROWS: dict[str, tuple[int, Callable[[int], cn.Analysis]]] = {
     "Trials, baseline risk, exchangeable": (200, partial(trials, regression=RISK)),
     "Trials, adjust1": (200, partial(trials, bias={"method": "adjust1"})),
     "Trials, adjust2": (200, partial(trials, bias={"method": "adjust2"})),
+    "Trials, adjust2 with a weight": (100, partial(trials, bias={"method": "adjust2", "weight": 0.3})),
     "Trials, exact likelihood": (100, partial(trials, sampling={"likelihood": "exact"})),
     "Trials, integrated, beside 4,000 participants": (50, integrated),
     "Studies of 200 participants": (100, _studies),
     "Studies of 200 participants, event times": (100, partial(_studies, measure="HR")),
-    "Studies of 200 participants, exchangeable prognostic slopes": (50, partial(_studies, prognostic="exchangeable")),
+    "Studies of 200 participants, exchangeable prognostic slopes": (20, partial(_studies, prognostic="exchangeable")),
     "Participants in 12 studies": (100_000, people),
     "Participants in 12 studies, exact likelihood": (
         500,

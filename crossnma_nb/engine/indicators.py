@@ -14,7 +14,8 @@ from crossnma_nb.model.families import Array
 
 # With less than these, a posterior may have shelves and second peaks that a pilot does not see.
 FEWEST_STUDIES = 250
-FEWEST_EACH = 15  # studies that inform a coefficient; twice as many biased ones for a coefficient of bias
+FEWEST_BIASED = 30  # expected, among the studies that inform a coefficient of bias
+MOST_LEVERAGE = 0.3  # of one study on any estimate
 LEAST_CONTRAST = 0.05  # the variance of the probabilities, which tell biased studies from their mirror image
 
 
@@ -28,7 +29,7 @@ class Indicators:
     spread: int | None
 
     @classmethod
-    def of(cls, design: Design, rows: NormalRows) -> Self | None:
+    def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
         """None unless that is so, and the posterior is bound to be nearly normal."""
         bias, count = design.bias, len(design.studies)
         assert bias is not None
@@ -36,10 +37,12 @@ class Indicators:
             return None
         probability = np.array([beta.a / (beta.a + beta.b) for beta in bias.probabilities])
         log_ratio = as_matrix(bias.log_ratio or [{}] * count, design.width)
-        informed = rows.informed(count, "plain", "scale").sum(axis=0)[design.shared.independent]
         biased = probability @ (rows.informed(count, "share") + (log_ratio != 0))
-        is_thin = np.any(informed[informed > 0] < FEWEST_EACH) or np.any(biased[biased > 0] < 2 * FEWEST_EACH)
-        if count < FEWEST_STUDIES or is_thin or probability.var() < LEAST_CONTRAST:
+        if count < FEWEST_STUDIES or np.any(biased[biased > 0] < FEWEST_BIASED) or probability.var() < LEAST_CONTRAST:
+            return None
+        firmest = np.sqrt(rows.precisions(nodes).max(axis=1, keepdims=True))
+        matrix = sum(matrix.toarray() for term, matrix in rows.matrices.items() if term != "share") * firmest
+        if np.max(np.vecdot(matrix, np.linalg.pinv(matrix).T) * (rows.eigenvalue > 0)) > MOST_LEVERAGE:
             return None
         return cls(probability, log_ratio, design.heterogeneity, bias.spread)
 

@@ -62,10 +62,10 @@ class NormalRows:
         """What sums values over each study's rows."""
         return sparse.csr_array((np.ones(len(self)), (self.study, np.arange(len(self)))), (count, len(self)))
 
-    def informed(self, count: int, *terms: Term) -> sparse.csr_array:
-        """(studies, theta): whether a study's rows depend on an element through these terms."""
+    def informed(self, count: int, term: Term) -> sparse.csr_array:
+        """(studies, theta): whether a study's rows depend on an element through this term."""
         nothing = sparse.csr_array(next(iter(self.matrices.values())).shape)
-        return self.by_study(count) @ sum((abs(self.matrices.get(term, nothing)) for term in terms), nothing) > 0
+        return self.by_study(count) @ abs(self.matrices.get(term, nothing)) > 0
 
     def compressed(self) -> "NormalRows":
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""

@@ -66,7 +66,7 @@ class Pool:
         if varying < max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels)):
             return None
         if design.bias:
-            if not (indicators := Indicators.of(design, whole)):
+            if not (indicators := Indicators.of(design, whole, nodes)):
                 return None
             pool = cls._expanded(whole, indicators, nodes)._levelled(nodes)
         elif design.levels:
