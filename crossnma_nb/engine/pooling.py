@@ -165,7 +165,8 @@ def _pooled(rows: NormalRows, nodes: Nodes) -> tuple[NormalRows, Residuals]:
     low, high = np.quantile(variance, [0.01, 0.99])
     growth = np.log1p(high * rows.eigenvalue) - np.log1p(low * rows.eigenvalue)
     group = np.where(rows.eigenvalue > 0, np.floor((growth.max() - growth) / ALIKE), -1)
-    parts = [_pooled_group(rows.only(np.flatnonzero(group == k)), variance.mean()) for k in np.unique(group)]
+    typical = float(variance.mean())
+    parts = [_pooled_group(rows.only(np.flatnonzero(group == k)), typical) for k in np.unique(group)]
     residuals = Residuals(*np.hstack([found for _, found in parts]))
     return reduce(NormalRows.above, [few for few, _ in parts]), residuals
 
