@@ -9,6 +9,7 @@ from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.model.design import Design
 
+CACHED_STUDIES = 500  # with more, JAGS's nodes outgrow the processor's cache
 SUMMED_COST = 5  # how much longer an iteration takes with indicators summed out
 MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
@@ -17,6 +18,7 @@ def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = 
     """One iteration of JAGS."""
     has_factors = design.bias or design.levels
     per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
+    per_row *= 2 if len(design.studies) > CACHED_STUDIES else 1
     pooled = len(design.shared.pooled)
     total = 3 + 0.2 * (pool.width if pool else design.width) + 2.0 * pooled
     if pool:

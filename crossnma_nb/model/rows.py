@@ -146,7 +146,9 @@ def _from_times(arms: Columns, people: Columns, covariates: Array) -> Likelihood
     pieces = range(len(knots) + 1)
     at_risk = np.array([np.bincount(group, np.clip(time, *edges[k : k + 2]) - edges[k]) for k in pieces])
     events = np.array([np.bincount(group, status * (last_piece == k)) for k in pieces])
-    piece, member = (index.astype(np.int32) for index in np.nonzero(at_risk))
+    # Small types that lose nothing, since a million people have several million rows.
+    piece, member = np.nonzero(at_risk)
+    piece, member, events = piece.astype(np.int8), member.astype(np.int32), events.astype(np.float32)
     matrix = _matrix(np.zeros((len(first), len(pieces))), people["arm"][first], covariates[first], len(arms["n"]))
     offset = np.zeros(len(piece), np.float32)
     rows = Rows(POISSON, events[piece, member], at_risk[piece, member], matrix, offset, group=member, interval=piece)
