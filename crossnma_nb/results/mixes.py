@@ -28,19 +28,38 @@ class Mix:
     def mean(self) -> Array:
         return self.weights @ self.points
 
-    def average(self, outcome: Callable[[Array, Array], Array], levels: Array, slopes: Array) -> Array:
-        """The mean of `outcome` over the points, in every draw.
+    def average(self, outcome: Callable[[Array], Array], level: Array, slopes: Array) -> Array:
+        """The mean over the points of an outcome of the link scale, in every draw.
 
-        `levels` is (chains, draws, pieces) and `slopes` (chains, draws, covariates). `outcome` gets a block of
-        levels, and each point's shift from the mean on the link scale as (block, points). Its last axis is the
-        points.
+        `level` (chains, draws) is at the mean of the points, and `slopes` is (chains, draws, covariates).
         """
-        count, step = levels[..., 0].size, max(1, CACHE_SIZE // len(self.points))
-        flat, own = levels.reshape(count, -1), slopes.reshape(count, slopes.shape[-1])
+        count, step = level.size, max(1, CACHE_SIZE // len(self.points))
+        flat, own = level.reshape(count, 1), slopes.reshape(count, slopes.shape[-1])
         offsets = (self.points - self.mean).T
         blocks = (slice(start, start + step) for start in range(0, count, step))
-        found = np.concatenate([outcome(flat[rows], own[rows] @ offsets) @ self.weights for rows in blocks])
-        return found.reshape(*levels.shape[:2], *found.shape[1:])
+        found = [outcome(flat[rows] + own[rows] @ offsets) @ self.weights for rows in blocks]
+        return np.concatenate(found).reshape(level.shape)
+
+    def pruned(self, values: Array, tolerance: float) -> "Mix":
+        """A few of the points, weighted to give the mean of each row of `values` (rows, points) within `tolerance`.
+
+        Points are added one by one, each the likeliest to mend the error. If half do not suffice, all are kept.
+        """
+        from scipy.optimize import nnls  # slow to import
+
+        # As the weights add up to 1, the rows' errors are their weighted deviations.
+        deviations = values - (values @ self.weights)[:, None]
+        system = np.linalg.qr(np.r_[np.ones_like(values[:1]), deviations], "r")
+        target = system @ self.weights
+        chosen = np.abs(deviations).max(axis=0).argmin(keepdims=True)
+        for _ in range(len(self.points) // 2):
+            weights = np.zeros_like(self.weights)
+            weights[chosen] = nnls(system[:, chosen], target, maxiter=50 * len(chosen))[0]
+            chosen = np.flatnonzero(weights)
+            if np.abs(deviations @ weights).max() < tolerance * weights.sum():
+                return Mix.of(self.points[chosen], weights[chosen])
+            chosen = np.union1d(chosen, ((target - system @ weights) @ system).argmax())
+        return self
 
 
 def condensed(rows: Array, most_groups: int) -> Mix:

@@ -131,7 +131,7 @@ def average_outcome(family: Family, mix: Mix, level: Array, slopes: Array) -> Ar
     """The population's risk, rate or mean, from the (chains, draws) level at its mean covariates."""
     if family is NORMAL:
         return level
-    return mix.average(lambda levels, shifts: family.inverse(levels + shifts), level[..., None], slopes)
+    return mix.average(family.inverse, level, slopes)
 
 
 def linked(family: Family, outcomes: Array) -> Array:

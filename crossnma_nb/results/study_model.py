@@ -41,9 +41,10 @@ def pooled_slopes(fit: Posterior) -> Array:
 def study_moments(fit: Posterior, label: str) -> tuple[Array, Array]:
     """The means and SDs of a study's covariates over all its arms; an SD is NaN if it was not reported."""
     network, names = fit.network, [covariate.name for covariate in fit.settings.covariates]
-    own = (network.arms["study"] == label).to_numpy()
-    weights = arm_weights(network)[own] / arm_weights(network)[own].sum()
-    means, sds = (table[names].to_numpy(float)[own] for table in (network.covariate_means, network.covariate_sds))
+    own = np.flatnonzero(network.arms["study"] == label)
+    sizes = arm_weights(network)[own]
+    weights, tables = sizes / sizes.sum(), (network.covariate_means, network.covariate_sds)
+    means, sds = (table.to_numpy(float)[own][:, [table.columns.get_loc(name) for name in names]] for table in tables)
     mean = weights @ means
     return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
 

@@ -13,7 +13,7 @@ INTERVAL = ["median", "lower", "upper"]  # in the order in which they are writte
 PROBABILITIES = np.array([0.025, 0.5, 0.975])
 
 
-def _of_sorted(draws: Array) -> Array:
+def of_sorted(draws: Array) -> Array:
     """(quantities, sorted draws) -> (quantities, SUMMARY). Sorting first is faster than `np.quantile`."""
     position = PROBABILITIES * (draws.shape[1] - 1)
     below, above = draws[:, np.floor(position).astype(int)], draws[:, np.ceil(position).astype(int)]
@@ -28,7 +28,7 @@ def summarise(
     draws: Mapping[str, Array], index: str, diagnostics: Mapping[str, tuple[float, float]] | bool = False
 ) -> pd.DataFrame:
     """A row for each named (chains, draws) array; with `rhat` and `ess` if those are given or asked for."""
-    rows = [_of_sorted(np.sort(values, axis=None)[None])[0] for values in draws.values()]
+    rows = [of_sorted(np.sort(values, axis=None)[None])[0] for values in draws.values()]
     table = pd.DataFrame(np.reshape(rows, (-1, len(SUMMARY))), pd.Index(list(draws), name=index), SUMMARY)
     if diagnostics is not False:
         known = {} if diagnostics is True else diagnostics
@@ -48,8 +48,8 @@ def compare_pairs(values: Array, treatments: Sequence[str], as_ratio: bool) -> p
     for first in range(len(flat) - 1):
         differences = np.sort(flat[first] - flat[first + 1 :], axis=1)
         forward = exponentiated(differences) if as_ratio else differences
-        table[first, first + 1 :] = _of_sorted(forward)
-        table[first + 1 :, first] = _of_sorted((1 / forward if as_ratio else -forward)[:, ::-1])
+        table[first, first + 1 :] = of_sorted(forward)
+        table[first + 1 :, first] = of_sorted((1 / forward if as_ratio else -forward)[:, ::-1])
     rows, columns = np.nonzero(~np.eye(len(flat), dtype=bool))
     names = np.array(treatments, dtype=object)
     pairs = pd.DataFrame({"treatment": names[rows], "versus": names[columns]})

@@ -1,8 +1,8 @@
 """Survival from participants' event times: each study's baseline hazard, with the network's hazard ratios."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,50 +12,23 @@ from crossnma_nb.errors import InputError, refuse, suggestion
 from crossnma_nb.formatting import listed
 from crossnma_nb.model.families import Array
 from crossnma_nb.options import as_list
+from crossnma_nb.results import curves
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.mixes import Mix
 from crossnma_nb.results.options import Survival
 from crossnma_nb.results.participant_summaries import round_times
 from crossnma_nb.results.populations import MOST_ESTIMATES, stored_mix
 from crossnma_nb.results.study_model import StudyModel, effects_in, interactions
-from crossnma_nb.results.summaries import by_treatment, exponentiated, summarise
+from crossnma_nb.results.summaries import SUMMARY, of_sorted
 
 CURVE_STEPS = 40
 CURVE_STRIDE = 4  # a drawn band needs fewer draws than a printed number
 DIFFERENCE = {"median": "difference", "lower": "difference_lower", "upper": "difference_upper"}
 
 
-def _spans(knots: tuple[float, ...], times: Array) -> Array:
-    """(pieces, times): how long is spent in each piece by each time."""
-    edges = np.r_[0, knots, np.inf][:, None]
-    return np.clip(times, edges[:-1], edges[1:]) - edges[:-1]
-
-
-def _single(logs: Array) -> Array:
-    """Exponentials in single precision, which is three times as fast and right to six digits."""
-    return np.exp(np.clip(logs.astype(np.float32), -40, 40))
-
-
-def _log_hazards(spans: Array, levels: Array) -> Array:
-    return np.log(np.maximum(exponentiated(levels) @ spans, 1e-300))
-
-
-def _surviving(spans: Array, levels: Array, shifts: Array) -> Array:
-    return np.exp(-_single(_log_hazards(spans, levels))[..., None] * _single(shifts)[:, None])
-
-
-def _restricted_mean(spans: Array, levels: Array, shifts: Array) -> Array:
-    """The area under each piece is exact."""
-    ratios, spans = _single(shifts), spans[:, 0]
-    alive, area = np.ones_like(ratios), np.zeros_like(ratios)
-    for piece in np.flatnonzero(spans):
-        half = _single(levels[:, [piece]] + np.log(spans[piece] / 2))
-        # 1 - exp(-2x) is 2 tanh(x) / (1 + tanh(x)), which NumPy does much faster than `expm1`.
-        lost = np.tanh(half * ratios)
-        lost *= alive / (1 + lost)
-        area += lost * (float(spans[piece]) / half)
-        alive -= 2 * lost
-    return (area / ratios)[:, None]
+def _draws_last(draws: Array) -> Array:
+    """(chains, draws, quantities) -> (quantities, all draws)."""
+    return np.ascontiguousarray(draws.reshape(draws.shape[0] * draws.shape[1], -1).T)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,9 +81,16 @@ class SurvivalResults:
         """Whether any study gives results at that time."""
         return bool(np.isfinite(time) and (self.options.extrapolate or time <= self.follow_up.max()))
 
-    def _mix(self, arms: Any) -> Mix:
-        people = self.summaries["covariates"]
-        return stored_mix(people[people.index.get_level_values("arm").isin(arms)])
+    @cached_property
+    def _models(self) -> dict[str, StudyModel]:
+        return {label: StudyModel.of(self.fit, label) for label in self.fit.knots}
+
+    @cached_property
+    def _arm_rows(self) -> dict[Any, Any]:
+        return self.summaries["covariates"].groupby("arm").indices
+
+    def _mix(self, arms: Iterable[int]) -> Mix:
+        return stored_mix(self.summaries["covariates"].iloc[np.concatenate([self._arm_rows[arm] for arm in arms])])
 
     def largest(self, time: float) -> list[str]:
         """The studies that a report has room for, among those that give results at that time."""
@@ -127,42 +107,39 @@ class SurvivalResults:
         return ends[ends.index.isin(names)]
 
     def _rows(
-        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None, ends: pd.Series
+        self, outcome: curves.Outcome, times: tuple[float, ...], against: int, ends: pd.Series
     ) -> Iterator[tuple[tuple[str, float], pd.DataFrame]]:
-        fit, against = self.fit, self.fit.position(versus)
+        fit, names = self.fit, pd.Index(self.fit.treatments, name="treatment")
+        modifiers = np.stack([_draws_last(interactions(fit, k)) for k in range(len(names))])
         for label, end in ends.items():
             reached = [time for time in times if time <= end or self.options.extrapolate]
-            study = StudyModel.of(fit, str(label))
-            mix, slopes = self._mix(study.arms.index), np.nan_to_num(study.prognostic_slopes())
-            levels, effects = study.reference_levels(), effects_in(fit, study.mean)
-            of_spans = partial(outcome, _spans(fit.knots[study.label], np.array(reached)))
-            draws = [
-                mix.average(of_spans, levels + effects[..., [k]], slopes + interactions(fit, k))
-                for k in range(len(fit.treatments))
-            ]
-            for time, values in zip(reached, np.moveaxis(np.stack(draws, axis=-1), 2, 0), strict=True):
-                own, differences = (
-                    summarise(by_treatment(each, fit.treatments), "treatment")
-                    for each in (values, values - values[..., [against]])
-                )
-                differences = differences[list(DIFFERENCE)].rename(columns=DIFFERENCE).drop(fit.treatments[against])
-                yield (study.label, time), own.join(differences).assign(extrapolated=time > end)
+            study = self._models[str(label)]
+            parts = study.reference_levels(), effects_in(fit, study.mean), np.nan_to_num(study.prognostic_slopes())
+            levels, effects, slopes = map(_draws_last, parts)
+            spans = curves.spans_of(fit.knots[study.label], np.array(reached))
+            draws = curves.averaged(outcome, spans, self._mix(study.arms.index), levels, effects, slopes + modifiers)
+            for time, values in zip(reached, draws.swapaxes(0, 1), strict=True):
+                own, differences = (of_sorted(np.sort(each)) for each in (values, values - values[against]))
+                differences[against] = np.nan
+                columns = dict(zip(SUMMARY, own.T, strict=True))
+                columns |= {name: differences[:, SUMMARY.index(limit)] for limit, name in DIFFERENCE.items()}
+                yield (study.label, time), pd.DataFrame({**columns, "extrapolated": time > end}, names)
 
     def _table(
-        self, outcome: Callable[..., Array], times: tuple[float, ...], versus: str | None, studies: Sequence[str] | None
+        self, outcome: curves.Outcome, times: tuple[float, ...], versus: str | None, studies: Sequence[str] | None
     ) -> pd.DataFrame:
         first = min(times, default=np.inf)
         if not self.reaches(first) or (ends := self._studies(studies, first)).empty:
             raise InputError(" ".join(["No study's follow-up is that long.", *self._follow_up_notes()]))
-        return pd.concat(dict(self._rows(outcome, times, versus, ends)), names=["study", "time"])
+        return pd.concat(dict(self._rows(outcome, times, self.fit.position(versus), ends)), names=["study", "time"])
 
     def at_times(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:
         """Survival by study, time and treatment, and its `difference` from the reference's or `versus`'s."""
-        return self._table(_surviving, self.times, versus, studies)
+        return self._table(curves.surviving, self.times, versus, studies)
 
     def restricted_mean(self, *, versus: str | None = None, studies: Sequence[str] | None = None) -> pd.DataFrame:
         """The mean time free of the event up to the horizon, with the rows and columns of `at_times`."""
-        return self._table(_restricted_mean, (self.horizon,), versus, studies)
+        return self._table(curves.restricted_mean, (self.horizon,), versus, studies)
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         arms = self.fit.network.arms[["study", "treatment"]]
@@ -180,13 +157,14 @@ class SurvivalResults:
         """Each arm's fitted curve, for its own people and with its study's own effects, up to its follow-up."""
         parts = []
         for label, end in self.follow_up.items():
-            study, times = StudyModel.of(self.fit, str(label)), np.linspace(0, end, CURVE_STEPS + 1)
-            outcome = partial(_surviving, _spans(self.fit.knots[study.label], times))
+            study, times = self._models[str(label)], np.linspace(0, end, CURVE_STEPS + 1)
+            spans = curves.spans_of(self.fit.knots[study.label], times)
             for position, arm in enumerate(study.arms.index):
                 mix = self._mix([arm])
-                levels, slopes = (draws[:, ::CURVE_STRIDE] for draws in study.fitted(position, mix.mean))
-                limits = np.quantile(mix.average(outcome, levels, slopes), [0.5, 0.025, 0.975], axis=(0, 1))
-                columns = dict(zip(("survival", "lower", "upper"), limits, strict=True))
+                levels, slopes = (_draws_last(each[:, ::CURVE_STRIDE]) for each in study.fitted(position, mix.mean))
+                [draws] = curves.averaged(curves.surviving, spans, mix, levels, np.zeros_like(levels[:1]), slopes[None])
+                summary = dict(zip(SUMMARY, of_sorted(np.sort(draws)).T, strict=True))
+                columns = {"survival": summary["median"], "lower": summary["lower"], "upper": summary["upper"]}
                 parts.append(pd.DataFrame({"arm": arm, "time": times, **columns}))
         return self._named(pd.concat(parts, ignore_index=True))
 
