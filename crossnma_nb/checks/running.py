@@ -27,15 +27,24 @@ def applicable_checks(fit: "Fit") -> dict[str, str]:
     return {name: entry.title for name, entry in CHECKS.items() if entry.applies(fit)}
 
 
-def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dict[str, Check]:
-    """Run the named checks, or all that apply, and keep them in `fit.checks`."""
+def _asked(fit: "Fit", names: Sequence[str] | None) -> list[str]:
     asked = list(applicable_checks(fit) if names is None else [names] if isinstance(names, str) else names)
     refuse(f"There is no check '{name}'. {suggestion(name, CHECKS)}" for name in asked if name not in CHECKS)
+    return asked
+
+
+def checks_to_run(fit: "Fit", names: Sequence[str] | None) -> list[str]:
+    """Of the named checks, or all that apply, and those that they need: the ones that the fit lacks, in order."""
     done = {name for name, check in fit.checks.items() if not check.lacks_data}
-    needed = {each for name in set(asked) - done for each in (name, *CHECKS[name].needs)} - done
-    if needed:
-        _run(fit, [name for name in CHECKS if name in needed], control)
-    return {name: fit.checks[name] for name in asked}
+    needed = {each for name in set(_asked(fit, names)) - done for each in (name, *CHECKS[name].needs)} - done
+    return [name for name in CHECKS if name in needed]
+
+
+def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dict[str, Check]:
+    """Run the named checks, or all that apply, and keep them in `fit.checks`."""
+    if needed := checks_to_run(fit, names):
+        _run(fit, needed, control)
+    return {name: fit.checks[name] for name in _asked(fit, names)}
 
 
 def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:

@@ -67,9 +67,13 @@ def handoff(
     no_checks: NoChecks = False,
 ) -> None:
     """Write an archive for a reviewer. By default it holds no participant rows."""
-    with running(), fits_of([file], out.parent) as [fitted]:
+    with running(will_sample=not is_saved_fit(file)), fits_of([file], out.parent) as [fitted]:
+        from crossnma_nb.checks.running import checks_to_run
+        from crossnma_nb.engine.workers import InProcess
         from crossnma_nb.handoff import write_handoff
 
+        # With no refit to make, workers would take longer to start than the plain model takes without them.
+        is_done = is_saved_fit(file) and (no_checks or not checks_to_run(fitted, fitted.analysis.checks.run))
         written = write_handoff(
             fitted,
             out,
@@ -77,6 +81,7 @@ def handoff(
             whole_files=whole_files,
             notebook=not no_notebook,
             checks=False if no_checks else None,
+            executor=InProcess() if is_done else None,
         )
         finish([fitted], [written])
 

@@ -1,8 +1,8 @@
 """Gather everything that a reviewer needs into one zip file."""
 
 import json
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, wait
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,11 +16,12 @@ import pandas as pd
 
 from crossnma_nb.engine.costs import MOST_EXACT_LINES
 from crossnma_nb.engine.workers import Control, Progress
-from crossnma_nb.errors import Cancelled, CrossnmaError, InputError, needs_extra
+from crossnma_nb.errors import Cancelled, InputError
 from crossnma_nb.fit import Fit
 from crossnma_nb.handoff import sealing
 from crossnma_nb.handoff.data_files import DataFile, stage_data
 from crossnma_nb.handoff.integrity import MOST_BYTES
+from crossnma_nb.handoff.notebook import notebook_kernel
 from crossnma_nb.handoff.plain_jags import DATA, jags_files
 from crossnma_nb.output import write_atomically
 from crossnma_nb.progress import Watcher, controlled
@@ -61,35 +62,30 @@ def write_handoff(
     checks, progress, cancel, executor, **options
         As for `write_report`.
     """
-    from crossnma_nb.report.formats import renderer  # matplotlib is slow to import, and `verify` needs none
-    from crossnma_nb.report.writing import build_report
-
     if not isinstance(fit, Fit):
         raise InputError("An archive holds one fit. For several outcomes, write an archive for each.")
-    execute = _notebook_runner() if notebook else None
-    renderers = {name: renderer(format) for name, format in _REPORTS.items()}
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         folder = Path(scratch).resolve()
         staged, entries = stage_data(fit, folder, participants, whole_files)
+        execute = stack.enter_context(notebook_kernel(folder)) if notebook else None
+        from crossnma_nb.report.formats import renderer  # matplotlib is slow to import, and `verify` needs none
+        from crossnma_nb.report.writing import build_report
+
+        renderers = {name: renderer(format) for name, format in _REPORTS.items()}
         document = build_report(fit, checks=checks, progress=progress, cancel=cancel, executor=executor, **options)
         control = stack.enter_context(controlled(progress, cancel, executor))
         files = _analysis_files(staged, folder, document, options) | {"draws.csv": _draws(fit)}
         files |= {entry.path: (folder / entry.path).read_bytes() for entry in entries if entry.included}
         withheld = next((entry for entry in entries if not entry.included), None)
-        # The report is rendered on a thread, while this one waits for the workers and the notebook's kernel.
-        beside = ThreadPoolExecutor(1)
-        stack.callback(beside.shutdown, cancel_futures=True)
-        jobs = {name: partial(render, document) for name, render in renderers.items()} | _figures(document)
-        rendering = {name: beside.submit(job) for name, job in jobs.items()}
+        executing = execute(list(fit.checks), withheld.path if withheld else "") if execute else None
         _stage(control, "Writing the JAGS model", 0.1)
         files |= _plain_model(staged, control, with_data=withheld is None)
-        if execute:
-            _stage(control, "Executing the notebook", 0.2)
-            files["reproduce.ipynb"] = execute(folder, list(fit.checks), withheld.path if withheld else "")
-        for done, job in enumerate(rendering.values()):
-            _stage(control, "Writing the report", 0.7 + 0.3 * done / len(jobs))
-            job.result()
-        files = {name: job.result() for name, job in rendering.items()} | files
+        jobs = {name: partial(render, document) for name, render in renderers.items()} | _figures(document)
+        files = _rendered(jobs, control) | files
+        if executing:
+            while wait([executing], timeout=0.2).not_done:
+                _stage(control, "Executing the notebook", 0.7)
+            files["reproduce.ipynb"] = executing.result()
     files = _described(fit, files, entries)
     if sum(map(len, files.values())) > MOST_BYTES:
         raise InputError(
@@ -105,12 +101,12 @@ def _stage(control: Control, name: str, fraction: float) -> None:
     control.tell(Progress(name, fraction))
 
 
-def _notebook_runner() -> Callable[[Path, Sequence[str], str], bytes]:
-    try:
-        from crossnma_nb.handoff.notebook import executed_notebook
-    except ModuleNotFoundError as error:
-        raise CrossnmaError(needs_extra("An archive's notebook", error.name, "handoff")) from error
-    return executed_notebook
+def _rendered(jobs: Mapping[str, Callable[[], bytes]], control: Control) -> dict[str, bytes]:
+    files = {}
+    for done, (name, job) in enumerate(jobs.items()):
+        _stage(control, "Writing the report", 0.2 + 0.5 * done / len(jobs))
+        files[name] = job()
+    return files
 
 
 def _figures(document: "Document") -> dict[str, Callable[[], bytes]]:

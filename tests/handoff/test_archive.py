@@ -3,10 +3,12 @@
 import json
 import shutil
 import subprocess
+import threading
 import zipfile
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import crossnma_nb as cn
@@ -130,3 +132,19 @@ def test_the_archived_model_gives_the_same_answer_in_rjags(example_fit, tmp_path
     subprocess.run(["Rscript", "run.R"], cwd=tmp_path / "jags", check=True, capture_output=True, timeout=600)
     found = pd.read_csv(tmp_path / "jags" / "summary.csv", index_col="parameter")
     assert_same_answer(fit, found["mean"], found["ess"])
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("stage", ["Writing the JAGS model", "Executing the notebook"])
+def test_cancelling_ends_the_notebooks_kernel_and_writes_nothing(mixed, tmp_path, stage):
+    cancel, kernels = threading.Event(), []
+
+    def watch(now):
+        if now.stage == stage:
+            kernels.extend(child for child in psutil.Process().children() if "ipykernel_launcher" in child.cmdline())
+            cancel.set()
+
+    with pytest.raises(cn.Cancelled):
+        cn.write_handoff(mixed, tmp_path / "a.zip", **SMALL | {"notebook": True, "progress": watch, "cancel": cancel})
+    assert kernels and not any(kernel.is_running() for kernel in kernels)
+    assert not list(tmp_path.iterdir())
