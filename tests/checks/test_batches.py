@@ -124,6 +124,12 @@ def test_a_model_that_is_slow_to_sample_gets_fewer_refits_and_says_so():
     assert "covers 5 of 15" in checked(slow, "leave_one_out").notes[0]
 
 
+def test_participants_who_collapse_to_arms_cost_no_refits():
+    fit = fitted(trials())
+    arms, studies = fit.network.arms.assign(n=50_000), fit.network.studies.assign(format="participants")
+    assert most_refits(replace(fit, network=replace(fit.network, arms=arms, studies=studies))) == most_refits(fit)
+
+
 def assert_same_on(executor):
     names, (here, there) = (["node_split", "leave_one_out"], (fitted(trials(SMALL), "random") for _ in range(2)))
     there.run_checks(names, executor=executor)
