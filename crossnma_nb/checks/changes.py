@@ -3,7 +3,7 @@
 A change counts only where the two fits differ by more than Monte Carlo error.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from crossnma_nb.formatting import counted, listed, number
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.summaries import INTERVAL
 
-MAIN = "Main analysis"
+MAIN, WITHOUT = "Main analysis", "Without "
 STANDARD_ERRORS = 2.0
 NOTABLE_SHIFT, LARGE_SHIFT = 1.0, 2.0  # in SDs; the larger is to the end of the main interval
 BORDERLINE = "borderline"
@@ -142,11 +142,19 @@ def no_change(fit: Estimate) -> str:
     return f"no 95% interval{scope} clearly changes whether it includes no effect"
 
 
+def _analyses(names: Collection[str]) -> str:
+    """A few names of refits, with one "without" for studies that are each left out."""
+    if all(name.startswith(WITHOUT) for name in names):
+        studies = listed([name.removeprefix(WITHOUT) for name in names], 3)
+        return f"without {'any one of ' * (len(names) > 1)}{studies}"
+    return listed(names, 3)
+
+
 def _interval_clause(fit: Estimate, effects: pd.DataFrame, name_refits: bool) -> str:
     effects = effects.assign(comparison=comparison_names(effects))
     changes = effects[effects["change"].isin(CHANGES)].groupby(["comparison", "change"], sort=False)["analysis"]
     named = [
-        f"{comparison} {change}" + (f" ({listed(names, 3)})" if name_refits else "")
+        f"{comparison} {change}" + (f" ({_analyses(names)})" if name_refits else "")
         for (comparison, change), names in changes
     ]
     clause = no_change(fit)
@@ -177,7 +185,7 @@ def _shift_sentence(effects: pd.DataFrame) -> str:
 def _rank_sentence(table: pd.DataFrame) -> str:
     best, moved = table["best"].iloc[0], table[table["best_moves"]].groupby("best", sort=False)["analysis"]
     if moved.ngroups:
-        places = [name + (f" ({listed(names, 3)})" if len(table) > 2 else "") for name, names in moved]
+        places = [name + (f" ({_analyses(names)})" if len(table) > 2 else "") for name, names in moved]
         return f"The top rank moves to {listed(places, 3)}; in the main analysis it is {best}'s."
     if (table["best"] == best).all():
         return f"{best} stays first in rank."

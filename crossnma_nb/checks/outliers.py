@@ -10,7 +10,7 @@ from scipy.special import chdtrc, softmax
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.refits import RefitResults
-from crossnma_nb.checks.tables import SIGNIFICANCE
+from crossnma_nb.checks.tables import PROBABLY_BIASED, SIGNIFICANCE
 from crossnma_nb.formatting import counted, listed
 from crossnma_nb.model.families import Array
 
@@ -74,7 +74,7 @@ def _signs(fit: "Fit", arms: Arms) -> Array:
 def conclude(fit: "Fit", _: RefitResults) -> Check:
     arms, studies = Arms.of(fit), fit.network.studies
     # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
-    discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > 0.5
+    discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > PROBABLY_BIASED
     p, is_outlier = _one_at_a_time(fit, arms, ~discounted)
     if not (tested := int(p.notna().sum())) and (studies["format"] == "participants").all():
         raise NotAssessable("no study repeats a comparison or closes a loop, so none can be held against others")

@@ -8,7 +8,7 @@ import networkx as nx
 
 from crossnma_nb.checks.approximation import Arms, median_tau
 from crossnma_nb.checks.budget import most_refits
-from crossnma_nb.checks.changes import what_changes
+from crossnma_nb.checks.changes import WITHOUT, what_changes
 from crossnma_nb.checks.check import Check, NotAssessable
 from crossnma_nb.checks.geometry import study_graph
 from crossnma_nb.checks.refits import Refit, RefitResults, Refits, refit_spec
@@ -59,7 +59,7 @@ def study_refits(fit: "Fit") -> Refits:
         influence = Arms.of(fit).solved(median_tau(fit)).deletions()["influence"]
         studies = studies[studies.isin(influence.nlargest(most).index)]
     spec = refit_spec(fit)
-    return {f"Without {study}": Refit(f"without {study}", spec, frozenset([study])) for study in studies}
+    return {WITHOUT + study: Refit(f"without {study}", spec, frozenset([study])) for study in studies}
 
 
 def _cut_off(fit: "Fit", graph: nx.Graph, left_out: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ from crossnma_nb.formatting import p_value
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.summaries import exponentiated
 
+PROBABLY_BIASED = 0.6  # clear of a prior of 1/2, which Monte Carlo error alone would put on either side
 SIGNIFICANCE = 0.05
 
 

@@ -26,6 +26,7 @@ def test_leaving_out_the_study_that_carries_a_conclusion():
     assert list(table.index[table["best_moves"]]) == ["Without S1"]
     assert table.loc["Without S4", "lost"] == "C"
     assert "disconnects the network: S4 (C)" in check.sentence
+    assert "B vs A now includes no effect (without S1)" in check.sentence
     assert check.concern
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from crossnma_nb.checks.tables import PROBABLY_BIASED
 from crossnma_nb.formatting import number
 from crossnma_nb.model.options import Bias
 from crossnma_nb.report.document import Block, Column, Interval, Paragraph, Run, Table
@@ -28,7 +29,7 @@ def bias_methods(outcome: Outcome) -> Iterator[Run]:
     fit, bias = outcome.fit, outcome.fit.spec.bias
     if bias.adjusts:
         yield from (f"Effects were adjusted for bias by the model {bias.method} ", works.CROSSNMA, ". ")
-        yield _adjustment(bias, outcome.is_random)
+        yield _adjustment(bias, outcome.is_random, any(name.endswith("_active") for name in fit.parameter_draws))
     elif bias.drops_nrs:
         yield "Only randomised trials were analysed."
     elif "non-randomised" in fit.stages:
@@ -37,7 +38,7 @@ def bias_methods(outcome: Outcome) -> Iterator[Run]:
         yield "Non-randomised studies were analysed as if they were randomised, with no allowance for bias."
 
 
-def _adjustment(bias: Bias, is_random: bool) -> str:
+def _adjustment(bias: Bias, is_random: bool, has_active: bool) -> str:
     is_mixture = bias.method == "adjust1" or is_random
     source = (
         f"followed a logistic regression on {bias.covariate}, standardised across studies"
@@ -57,8 +58,8 @@ def _adjustment(bias: Bias, is_random: bool) -> str:
         else f"Each study's effects were shifted by a bias times its probability of bias, which {source}.",
         _FORMS[bias.form if bias.method == "adjust1" else "additive"] * is_mixture,
         spread,
-        "Comparisons with an inactive control and those between active treatments had separate mean biases, "
-        "and studies with no stated direction had none. The effects reported are those of an unbiased study.",
+        "Comparisons between active treatments had a mean bias of their own." * has_active,
+        "Studies with no stated direction had no mean bias. The effects reported are those of an unbiased study.",
     )
 
 
@@ -80,13 +81,13 @@ def bias_results(outcome: Outcome) -> Iterator[Block]:
     fit, parameters = outcome.fit, outcome.parameters
     table = parameters[[name.startswith(("bias", "log_bias")) for name in parameters.index]]
     shares = fit.studies["bias_probability"].sort_values(ascending=False)
-    likely = shares.index[shares > 0.5]
+    likely = shares.index[shares > PROBABLY_BIASED]
     yield Paragraph(
         sentences(
             *(_mean_bias(outcome, name) for name in ("bias", "bias_active") if name in table.index),
-            f"Bias was more probable than not in {in_prose(likely, 12)}."
+            f"The probability of bias was above {PROBABLY_BIASED:.0%} in {in_prose(likely, 12)}."
             if len(likely)
-            else "In no study was bias more probable than not.",
+            else f"In no study was the probability of bias above {PROBABLY_BIASED:.0%}.",
         )
     )
     if len(table):
