@@ -207,11 +207,14 @@ class FitPlots:
         axis["axis_label"] += f" against {fit.reference}"
         return self._forest(table if len(kinds) > 1 else table.drop(columns="series"), axis, True, pages)
 
-    def survival(self, *, pages: bool = False) -> Any:
-        """Each study's Kaplan-Meier estimates at round times, with its fitted curves."""
+    def survival(self, *, studies: Sequence[str] | None = None, pages: bool = False) -> Any:
+        """Kaplan-Meier estimates at round times, with the fitted curves, in each study or those named."""
         found = self.fit.survival()
+        observed, fitted = found.kaplan_meier(), found.fitted(studies=studies)
         draw: Callable[..., Any] = plots.survival_pages if pages else plots.survival
-        return self.marked(draw(found.kaplan_meier(), found.fitted()))
+        return self.marked(
+            draw(observed if studies is None else observed[observed["study"].isin(fitted["study"])], fitted)
+        )
 
     def restricted_mean(self, *, versus: str | None = None, pages: bool = False, **options: Any) -> Any:
         """Differences in restricted mean survival in each study's population; options are `Fit.survival`'s."""

@@ -64,7 +64,7 @@ def averaged(outcome: Outcome, spans: Array, mix: Mix, levels: Array, effects: A
     means = (mix.weights @ trial)[:, :, None]
     unit = means.std(axis=-1, keepdims=True) + 1e-3 * means.mean(axis=-1, keepdims=True) + 1e-12
     few = mix.pruned(np.moveaxis(trial / unit, 2, -1).reshape(-1, len(mix.points)), TOLERANCE)
-    found, step = np.empty((treatments, spans.shape[1], count)), max(1, CACHE_SIZE // len(few.points))
+    found, step = np.empty((treatments, spans.shape[1], count), np.float32), max(1, CACHE_SIZE // len(few.points))
     for treatment in range(treatments):
         for draws in (slice(start, start + step) for start in range(0, count, step)):
             found[treatment, :, draws] = few.weights @ at(few.points, treatment, draws)

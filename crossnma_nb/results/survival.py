@@ -1,8 +1,8 @@
 """Survival from participants' event times: each study's baseline hazard, with the network's hazard ratios."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -82,8 +82,8 @@ class SurvivalResults:
         return bool(np.isfinite(time) and (self.options.extrapolate or time <= self.follow_up.max()))
 
     @cached_property
-    def _models(self) -> dict[str, StudyModel]:
-        return {label: StudyModel.of(self.fit, label) for label in self.fit.knots}
+    def _model(self) -> Callable[[str], StudyModel]:
+        return cache(partial(StudyModel.of, self.fit))
 
     @cached_property
     def _arm_rows(self) -> dict[Any, Any]:
@@ -113,7 +113,7 @@ class SurvivalResults:
         modifiers = np.stack([_draws_last(interactions(fit, k)) for k in range(len(names))])
         for label, end in ends.items():
             reached = [time for time in times if time <= end or self.options.extrapolate]
-            study = self._models[str(label)]
+            study = self._model(str(label))
             parts = study.reference_levels(), effects_in(fit, study.mean), np.nan_to_num(study.prognostic_slopes())
             levels, effects, slopes = map(_draws_last, parts)
             spans = curves.spans_of(fit.knots[study.label], np.array(reached))
@@ -153,11 +153,11 @@ class SurvivalResults:
         """Each arm's Kaplan-Meier estimate and number at risk, at round times only."""
         return self._named(self.summaries["kaplan_meier"])
 
-    def fitted(self) -> pd.DataFrame:
+    def fitted(self, *, studies: Sequence[str] | None = None) -> pd.DataFrame:
         """Each arm's fitted curve, for its own people and with its study's own effects, up to its follow-up."""
         parts = []
-        for label, end in self.follow_up.items():
-            study, times = self._models[str(label)], np.linspace(0, end, CURVE_STEPS + 1)
+        for label, end in self._studies(studies, 0).items():
+            study, times = self._model(str(label)), np.linspace(0, end, CURVE_STEPS + 1)
             spans = curves.spans_of(self.fit.knots[study.label], times)
             for position, arm in enumerate(study.arms.index):
                 mix = self._mix([arm])
@@ -172,7 +172,7 @@ class SurvivalResults:
         """Its entry in results.json."""
 
         def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-            return [{k: v for k, v in row.items() if pd.notna(v)} for row in table.to_dict("records")]
+            return [{k: v for k, v in row.items() if v == v} for row in table.to_dict("records")]  # all but NaN
 
         has_times, has_mean = self.reaches(min(self.times, default=np.inf)), self.reaches(self.horizon)
         return {

@@ -9,6 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 import crossnma_nb as cn
+from crossnma_nb.report.sections import survival as section
 from crossnma_nb.results.cox import Cox
 
 EFFECTS = {"A": 0.0, "B": -0.4, "C": -0.8}
@@ -193,6 +194,16 @@ def test_a_reopened_fit_reports_in_full_and_holds_nobodys_time(tmp_path):
         assert not np.isin(table.select_dtypes("number").to_numpy(float), times).any()
     page = reopened.report(tmp_path / "report.html", sections=["methods", "results"]).read_text()
     assert all(words in page for words in ("Kaplan-Meier", "Restricted mean survival", "nothing was extrapolated"))
+
+
+def test_a_report_draws_the_largest_studies_and_says_so(monkeypatch):
+    monkeypatch.setattr(section, "MOST_CURVES", 1)
+    fit = modified()
+    figure = next(block for block in section.survival_results(fit) if getattr(block, "id", "") == "survival-curves")
+    assert "1 largest of 3 studies" in figure.caption
+    assert b">ABC<" in figure.svgs[0] and b">AB<" not in figure.svgs[0]
+    whole = fit.survival().fitted().query("study == 'ABC'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(fit.survival().fitted(studies=["ABC"]), whole)
 
 
 def test_tiny_studies_and_eventless_arms_still_report(tmp_path):

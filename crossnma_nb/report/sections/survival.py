@@ -14,6 +14,7 @@ from crossnma_nb.results.survival import DIFFERENCE
 if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
+MOST_CURVES = 40  # studies: two pages
 _SHARES = ["mean", "sd", *DIFFERENCE, *DIFFERENCE.values()]
 
 
@@ -50,6 +51,19 @@ def _table(name: str, caption: str, table: pd.DataFrame, headers: tuple[str, str
     return Table(name, f"{caption}: medians with 95% CrI.", table.reset_index(), columns)
 
 
+def _curves(fit: "Fit") -> Figure:
+    sizes = fit.network.arms.groupby("study")["n"].sum()[list(fit.knots)]
+    studies = list(sizes.nlargest(MOST_CURVES).index) if len(sizes) > MOST_CURVES else None
+    caption = sentences(
+        "Kaplan-Meier estimates, with the fitted curves and their 95% CrI. The estimates are shown at round times "
+        f"only, while {FEWEST_AT_RISK} people are at risk. The curves have each study's own effects.",
+        f"These are the {MOST_CURVES} largest of {len(sizes):,} studies; fit.plot.survival() draws all."
+        * bool(studies),
+    )
+    drawing = fit.plot.survival(studies=studies, pages=True)
+    return Figure("survival-curves", caption, drawing, "Survival against time in each study.")
+
+
 def survival_results(fit: "Fit", versus: str | None = None) -> Iterator[Block]:
     """For the report and the workbench."""
     found, versus = fit.survival(), versus or fit.reference
@@ -59,11 +73,7 @@ def survival_results(fit: "Fit", versus: str | None = None) -> Iterator[Block]:
     )
     if found.notes:
         yield Bullets(found.notes)
-    caption = (
-        "Kaplan-Meier estimates, with the fitted curves and their 95% CrI. The estimates are shown at round times "
-        f"only, while {FEWEST_AT_RISK} people are at risk. The curves have each study's own effects."
-    )
-    yield Figure("survival-curves", caption, fit.plot.survival(pages=True), "Survival against time in each study.")
+    yield _curves(fit)
     yield Table("kaplan-meier", "Kaplan-Meier estimates and numbers at risk.", found.kaplan_meier(), supplement=True)
     if found.reaches(found.horizon):
         name = f"Restricted mean survival up to time {found.horizon:g}"
