@@ -14,6 +14,8 @@ from scipy.special import softmax
 from crossnma_nb.engine.correction import correct, total_log_weight
 from crossnma_nb.engine.jags import Program, run_chain
 from crossnma_nb.engine.nodes import Nodes, in_blocks, joined
+from crossnma_nb.engine.pooling import Pool
+from crossnma_nb.engine.slopes import Slopes
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.families import Array
 
@@ -67,9 +69,10 @@ def run_stretch(
     rng = np.random.default_rng(seed)
     nodes, state = run_chain(program, start, seed=jags_seed(rng), warm_up=warm_up, draws=draws, thin=thin)
     coefficients = sum(len(stack.members) * stack.size for stack in stacks)
-    blocks = [_corrected(stacks, block, rng) for block in in_blocks(nodes, max(32, BLOCK_NUMBERS // coefficients))]
+    length = max(32, BLOCK_NUMBERS // coefficients)
+    blocks = [_corrected(stacks, block, program.pool, rng) for block in in_blocks(nodes, length)]
     kept = joined([block for block, _ in blocks])
-    kept |= {"theta": nodes["theta"][:width], "spread": nodes.get("spread", np.empty((0, draws)))}
+    kept |= {"theta": kept["theta"][:width], "spread": nodes.get("spread", np.empty((0, draws)))}
     return Stretch(kept, merged([means for _, means in blocks]), state)
 
 
@@ -77,10 +80,14 @@ def jags_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1, 2**31 - 1))
 
 
-def _corrected(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> tuple[dict[str | int, Array], Means]:
+def _corrected(
+    stacks: Sequence[Stack], nodes: Nodes, pool: Pool | None, rng: np.random.Generator
+) -> tuple[dict[str | int, Array], Means]:
     corrections = correct(stacks, nodes, rng)
     log_weight = total_log_weight(np.vstack([weights for weights, _, _ in corrections]), nodes)
-    draws: dict[str | int, Array] = {"log_weight": log_weight}
+    draws: dict[str | int, Array] = {"log_weight": log_weight, "theta": nodes["theta"]}
+    if pool and isinstance(pool.unknowns, Slopes):
+        draws["theta"] = pool.unknowns.drawn(nodes, stacks, [kept for _, kept, _ in corrections])
     means: Means = {"share": WeightedMean.of(nodes["share"], log_weight)} if "share" in nodes else {}
     for position, (stack, (_, coefficients, log_likelihood)) in enumerate(zip(stacks, corrections, strict=True)):
         means["log_likelihood", position] = WeightedMean.of(log_likelihood, log_weight)

@@ -50,7 +50,7 @@ def _weigh_points(
     return log_weight, flat, exact
 
 
-def _running_totals(log_weight: Array, dtype: Any) -> tuple[Array, Array]:
+def running_totals(log_weight: Array, dtype: Any) -> tuple[Array, Array]:
     """Over the points: the log of their total weight, and their running total in some unit."""
     highest = log_weight.max(axis=1)
     running = np.exp(log_weight - highest[:, None], dtype=dtype)
@@ -59,11 +59,15 @@ def _running_totals(log_weight: Array, dtype: Any) -> tuple[Array, Array]:
     return highest + np.log(running[:, -1]), running
 
 
+def picked(running: Array, luck: Array) -> np.ndarray:
+    """The point at which running totals pass the share `luck` of the whole."""
+    return np.sum(running[:, :-1] < (luck * running[:, -1])[:, None], axis=1)
+
+
 def _keep_one(log_weight: Array, flat: Array, exact: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """The points' total weight, and one of them in proportion to its own."""
-    total, running = _running_totals(log_weight, flat.dtype)
-    kept = np.sum(running[:, :-1] < (rng.random(total.shape) * running[:, -1])[:, None], axis=1)
-    column = (kept * total.shape[1] + np.arange(total.shape[1]))[:, None]
+    total, running = running_totals(log_weight, flat.dtype)
+    column = (picked(running, rng.random(total.shape)) * total.shape[1] + np.arange(total.shape[1]))[:, None]
     return total, np.take_along_axis(flat, column, axis=2), np.take_along_axis(exact[:, None], column, axis=2)[:, 0]
 
 
@@ -97,7 +101,7 @@ def _standard_blocks(
         warm_up = ANCHOR_WARM_UP if stack.anchor and not last else 0
         standard, log_weight = standard_points(stack.rule, (*shape, warm_up + draws), dtype, rng)
         if stack.anchor:
-            total = _running_totals(_weigh_points(stack, stack.anchor, standard, log_weight, rng)[0], dtype)[0]
+            total = running_totals(_weigh_points(stack, stack.anchor, standard, log_weight, rng)[0], dtype)[0]
             parts = [standard, (log_weight - total[:, None])[:, None], total[:, None, None]]
             parts = [np.concatenate(pair, axis=3) for pair in zip(last, parts, strict=True)] if last else parts
             held = metropolis_states(parts[2][:, 0, 0], rng)[:, None, None, -draws:]

@@ -19,8 +19,9 @@ def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = 
     has_factors = design.bias or design.levels
     per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
     per_row *= 2 if len(design.studies) > CACHED_STUDIES else 1
-    pooled = len(design.shared.pooled)
-    total = 3 + 0.2 * (pool.width if pool else design.width) + 2.0 * pooled
+    shared = (pool.left_of(design) if pool else design).shared
+    pooled = len(shared.pooled)
+    total = 3 + 0.2 * len(shared.independent) + 2.2 * pooled
     if pool:
         entries = np.diff(pool.rows.matrices["plain"].indptr)
         rows = len(entries) + len(pool.residuals.squares)

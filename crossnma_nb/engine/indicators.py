@@ -1,15 +1,16 @@
-"""Bias models with each study's indicator summed out, where being biased or not is all that is unknown of it."""
+"""Bias models with each study's indicator summed out, and with it the size of its own weight or bias ratio."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
+from scipy.special import ndtri
 
+from crossnma_nb.engine.correction import picked, running_totals
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.normal_rows import NormalRows
-from crossnma_nb.model.design import Design, as_matrix
+from crossnma_nb.model.design import MOST_DISCOUNT, BiasStructure, Design, as_matrix
 from crossnma_nb.model.families import Array
 
 # With less than these, a posterior may have shelves and second peaks that a pilot does not see.
@@ -17,23 +18,24 @@ FEWEST_STUDIES = 250
 FEWEST_BIASED = 30  # expected, among the studies that inform a coefficient of bias
 MOST_LEVERAGE = 0.3  # of one study on any estimate
 LEAST_CONTRAST = 0.05  # the variance of the probabilities, which tell biased studies from their mirror image
+WEIGHT_POINTS, RATIO_POINTS = 20, 8  # over a biased study's weight, or its ratio
 
 
 @dataclass(frozen=True, eq=False)
 class Indicators:
-    """Each study's log bias ratio is its row of `log_ratio` @ theta. Integers are spreads."""
+    """Each study's log bias ratio is its row of `log_ratio` @ theta."""
 
     probability: Array
     log_ratio: sparse.csr_array
     heterogeneity: int | None
-    spread: int | None
+    bias: BiasStructure
 
     @classmethod
     def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
-        """None unless that is so, and the posterior is bound to be nearly normal."""
+        """None unless the probabilities are given, and the posterior is bound to be nearly normal."""
         bias, count = design.bias, len(design.studies)
         assert bias is not None
-        if not bias.indicator or bias.log_odds or bias.weight or bias.log_ratio_spread is not None or design.levels:
+        if not bias.indicator or bias.log_odds or design.levels:
             return None
         probability = np.array([beta.a / (beta.a + beta.b) for beta in bias.probabilities])
         log_ratio = as_matrix(bias.log_ratio or [{}] * count, design.width)
@@ -44,20 +46,39 @@ class Indicators:
         matrix = sum(matrix.toarray() for term, matrix in rows.matrices.items() if term != "share") * firmest
         if np.max(np.vecdot(matrix, np.linalg.pinv(matrix).T) * (rows.eigenvalue > 0)) > MOST_LEVERAGE:
             return None
-        return cls(probability, log_ratio, design.heterogeneity, bias.spread)
+        return cls(probability, log_ratio, design.heterogeneity, bias)
 
-    def _given(self, nodes: Nodes, share: Array) -> Nodes:
-        tau, sd = (0.0 if k is None else nodes["spread"][k] for k in (self.heterogeneity, self.spread))
-        scale = np.exp(share * (self.log_ratio @ nodes["theta"]))
-        return nodes | {"share": share, "scale": scale, "variance": (scale * tau) ** 2 + (share * sd) ** 2}
+    def left_of(self, design: Design) -> Design:
+        return replace(design, bias=None)
 
-    def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Nodes]:
-        """The rows' log likelihood up to a constant, and the nodes with every indicator drawn."""
-        log_odds = logit(self.probability)[:, None]
-        by_study = rows.by_study(len(log_odds))
-        sound, biased = (
-            by_study @ rows.log_likelihoods(self._given(nodes, np.full((len(log_odds), 1), share))) for share in (0, 1)
-        )
-        posterior = log_odds + biased - sound
-        total = np.sum(sound + np.logaddexp(0, posterior), axis=0)
-        return total, self._given(nodes, 1.0 * (rng.random(posterior.shape) < expit(posterior)))
+    def _given(self, nodes: Nodes, share: Array, quantile: Array) -> Nodes:
+        """With each study's share of bias, and its weight or ratio at this quantile of its prior."""
+        bias, log_ratio = self.bias, self.log_ratio @ nodes["theta"]
+        tau, sd = (0.0 if k is None else nodes["spread"][k] for k in (self.heterogeneity, bias.spread))
+        if bias.log_ratio_spread is not None:
+            log_ratio += nodes["spread"][bias.log_ratio_spread] * ndtri(quantile)
+        scale = np.exp(share * log_ratio)
+        variance = (scale * tau) ** 2
+        if bias.weight:
+            variance *= np.exp(share * np.minimum((1 - 1 / bias.weight) * np.log(quantile), MOST_DISCOUNT))
+        return nodes | {"share": share, "scale": scale, "variance": variance + (share * sd) ** 2}
+
+    def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
+        """The rows' log likelihood, and the nodes with what is unknown of each study drawn.
+
+        A weight or ratio is averaged over points that mirror each other within strata, which estimates it without bias.
+        """
+        count, draws = len(self.probability), nodes["theta"].shape[1]
+        points = WEIGHT_POINTS if self.bias.weight else 1 if self.bias.log_ratio_spread is None else RATIO_POINTS
+        shift, luck = rng.random((2, count, draws)) if rng else np.random.default_rng(0).random((2, count, 1))
+
+        def given(choice: np.ndarray) -> Nodes:
+            """0 is a sound study, and the other choices are the points of a biased one."""
+            quantile = np.abs(2 * (choice - shift) / points - 1) if points > 1 else shift
+            return self._given(nodes, 1.0 * (choice > 0), np.clip(quantile, 1e-12, 1 - 1e-12))
+
+        by_study = rows.by_study(count)
+        found = np.stack([by_study @ rows.log_likelihoods(given(np.full((count, 1), k))) for k in range(points + 1)], 1)
+        found += np.log([1 - self.probability, *[self.probability / points] * points]).T[..., None]
+        total, running = running_totals(found, float)
+        return total.sum(axis=0), given(picked(running, luck))

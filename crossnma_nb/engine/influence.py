@@ -114,7 +114,7 @@ class Influence:
 
     def on_deviations(self, sampled: Design) -> Deviations:
         """`sampled` is the part of the design that is left to JAGS."""
-        shared, precision = self.design.shared, self.precision()
+        shared, precision = sampled.shared, self.precision()
         pooled, theta = shared.pooled, self.nodes["theta"]
         spreads: Any = [shared.priors[position] for position in pooled]
         variance = (self.nodes["spread"][spreads] * [[shared.spreads[spread].unit] for spread in spreads]) ** 2

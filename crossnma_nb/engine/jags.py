@@ -1,6 +1,5 @@
 """The only module that talks to JAGS."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from crossnma_nb.engine.nodes import Nodes
+from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.errors import SamplingError
 
 ADAPTATION = 75  # iterations: enough for JAGS's slice samplers to find their widths
@@ -26,8 +26,8 @@ class Program:
     data: Nodes
     monitors: tuple[str, ...]
     is_tuned: bool  # its nodes are in units that suit the slice sampler, which adaptation would only make worse
-    basis: sparse.csr_array | None = None  # from the program's theta to the design's, where it is longer
-    restore: Callable[[Nodes, int], Nodes] | None = None  # adds to the draws what the program leaves out, given a seed
+    basis: sparse.csr_array  # from the program's theta to the design's
+    pool: Pool | None  # which adds to the draws what the program leaves out
 
 
 @cache
@@ -72,5 +72,5 @@ def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws:
             raise SamplingError(f"JAGS stopped: {str(error).strip()}") from None
         state = {name: values for name, values in model.parameters[0].items() if not name.startswith(".RNG")}
     nodes = {name: np.ascontiguousarray(values[..., 0]) for name, values in found.items()}
-    nodes["theta"] = nodes["theta"][:-1] if program.basis is None else program.basis @ nodes["theta"][:-1]
-    return program.restore(nodes, seed) if program.restore else nodes, state
+    nodes["theta"] = program.basis @ nodes["theta"][:-1]
+    return program.pool.restored(nodes, seed) if program.pool else nodes, state

@@ -3,14 +3,14 @@
 The model multiplies a slope by each study's level. Given the slopes, it is linear and normal in the levels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from crossnma_nb.engine.nodes import Nodes
-from crossnma_nb.engine.normal_rows import NormalRows, block_diagonal
+from crossnma_nb.engine.normal_rows import NormalRows
 from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.distributions import Normal
 from crossnma_nb.model.families import Array
@@ -41,12 +41,15 @@ class Levels:
         """How many elements of theta come before the levels."""
         return self.slopes.shape[1] - self.slopes.shape[0]
 
+    def left_of(self, design: Design) -> Design:
+        return design.without_levels()
+
     def _at(self, nodes: Nodes, centred: Array | float) -> Nodes:
         theta = np.empty((self.slopes.shape[1], nodes["theta"].shape[1]))
         theta[: self.shared], theta[self.shared :] = nodes["theta"][: self.shared], self.centre + centred
         return nodes | {"theta": theta, "level": centred / (1 + self.slopes @ theta)}
 
-    def integrated(self, rows: NormalRows, nodes: Nodes) -> tuple[Array, Nodes]:
+    def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
         """The rows' log likelihood, and the nodes with each level at its mean and, as `raised_`, an SD above."""
         middle, precision = rows.means(self._at(nodes, 0.0)), rows.precisions(nodes)
         response, gap = rows.means(self._at(nodes, 1.0)) - middle, rows.y[:, None] - middle
@@ -56,11 +59,14 @@ class Levels:
         mean = score / information
         twice = np.sum(np.log(precision) - precision * gap**2, axis=0) + np.sum(score * mean - np.log(information), 0)
         raised = self._at(nodes, mean + information**-0.5)
-        return twice / 2, self._at(nodes, mean) | {f"raised_{name}": raised[name] for name in ("theta", "level")}
+        return twice / 2, self._at(nodes, mean) | {
+            "raised_theta": raised["theta"][None],
+            "raised_level": raised["level"],
+        }
 
     def linearised(self, rows: NormalRows, nodes: Nodes) -> NormalRows:
         """Plain rows in the shared coefficients, nearly right about this one draw."""
-        nodes = self.integrated(rows, nodes)[1]
+        nodes = self.integrated(rows, nodes, None)[1]
         theta, level = nodes["theta"][:, 0], nodes["level"]
         of_level = sparse.eye_array(*self.slopes.shape, k=self.shared) - self.slopes * level
         of_level = sparse.csr_array(of_level / (1 + self.slopes @ theta)[:, None])
@@ -72,20 +78,6 @@ class Levels:
         matrix = rows.matrices["plain"] + times_level * (middle + signal * (level - middle))[rows.study]
         matrix = sparse.csr_array(matrix + of_level[rows.study] * (times_level @ theta)[:, None])
         y = rows.y - rows.means(nodes)[:, 0] + matrix @ theta
-        turn, eigenvalue, study = _blind_to(matrix[:, self.shared :].sum(axis=1), rows)
-        return NormalRows(turn @ y, eigenvalue, study, {"plain": turn @ matrix[:, : self.shared]})
-
-
-def _blind_to(response: Array, rows: NormalRows) -> tuple[sparse.csr_array, Array, np.ndarray]:
-    """Independent combinations of each study's rows in which `response` cancels, their eigenvalues and studies."""
-    order, heights = np.argsort(rows.study, kind="stable"), np.bincount(rows.study)
-    turns, eigenvalues, studies = [], [], []
-    for height in np.unique(heights[heights > 1]):
-        at = order[heights[rows.study[order]] == height].reshape(-1, height)
-        blind = np.linalg.svd(response[at][:, None])[2][:, 1:]
-        values, vectors = np.linalg.eigh((blind * rows.eigenvalue[at][:, None]) @ blind.swapaxes(1, 2))
-        chosen = sparse.eye_array(len(rows), format="csr")[at.ravel()]
-        turns.append(block_diagonal(vectors.swapaxes(1, 2) @ blind) @ chosen)
-        eigenvalues.append(np.where(values > 1e-12 * values[:, -1:], values, 0).ravel())
-        studies.append(rows.study[at[:, 1:]].ravel())
-    return sparse.vstack(turns, "csr"), np.concatenate(eigenvalues), np.concatenate(studies)
+        response = matrix[:, self.shared :].sum(axis=1)
+        linear = replace(rows, y=y, matrices={"plain": matrix[:, : self.shared]})
+        return linear.recombined(lambda at: np.linalg.svd(response[at][:, None])[2][:, 1:])  # the level cancels

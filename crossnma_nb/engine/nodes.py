@@ -1,9 +1,11 @@
 """Draws by the name of their node. The last axis is the draw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy import sparse
 
+from crossnma_nb.model.design import Term
 from crossnma_nb.model.families import Array
 
 Nodes = dict[str, np.ndarray]
@@ -24,6 +26,15 @@ def joined[Name](parts: Sequence[dict[Name, np.ndarray]]) -> dict[Name, np.ndarr
 def typical_draw(nodes: Nodes) -> Nodes:
     """One draw at the middle of them all."""
     return {name: values.mean(axis=-1, keepdims=True) for name, values in nodes.items()}
+
+
+def predicted(matrices: Mapping[Term, sparse.csr_array], studies: np.ndarray, nodes: Nodes) -> Array:
+    """(rows, draws): each term's matrix times theta, times that term's factor in each row's study."""
+    total = np.zeros((len(studies), nodes["theta"].shape[1]))
+    for term, matrix in matrices.items():
+        part = matrix @ nodes["theta"]
+        total += part if term == "plain" else part * nodes[term][studies]
+    return total
 
 
 def study_variance(nodes: Nodes, studies: np.ndarray) -> Array:

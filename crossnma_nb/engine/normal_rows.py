@@ -1,12 +1,12 @@
 """The studies' summaries as rows in theta, which is what JAGS is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.nodes import Nodes, study_variance
+from crossnma_nb.engine.nodes import Nodes, predicted, study_variance
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Term
 from crossnma_nb.model.families import Array
@@ -46,10 +46,7 @@ class NormalRows:
 
     def means(self, nodes: Nodes) -> Array:
         """(rows, draws)."""
-        parts = {term: matrix @ nodes["theta"] for term, matrix in self.matrices.items()}
-        return sum(
-            (part if term == "plain" else part * nodes[term][self.study] for term, part in parts.items()), np.zeros(1)
-        )
+        return predicted(self.matrices, self.study, nodes)
 
     def precisions(self, nodes: Nodes) -> Array:
         return 1 / (1 + study_variance(nodes, self.study) * self.eigenvalue[:, None])
@@ -67,6 +64,25 @@ class NormalRows:
         nothing = sparse.csr_array(next(iter(self.matrices.values())).shape)
         return self.by_study(count) @ abs(self.matrices.get(term, nothing)) > 0
 
+    def recombined(self, combine: Callable[[np.ndarray], Array]) -> "NormalRows":
+        """Independent combinations of each study's rows.
+
+        Given the places of some (studies, rows), `combine` returns (studies, combinations, rows) whose errors are
+        independent, with variance 1. They are then turned until their random effects are independent too.
+        """
+        order, heights = np.argsort(self.study, kind="stable"), np.bincount(self.study)
+        turns, eigenvalues, studies = [], [], []
+        for height in np.unique(heights[heights > 0]):
+            at = order[heights[self.study[order]] == height].reshape(-1, height)
+            combined = combine(at)
+            values, vectors = np.linalg.eigh((combined * self.eigenvalue[at][:, None]) @ combined.mT)
+            turns.append(block_diagonal(vectors.mT @ combined) @ sparse.eye_array(len(self), format="csr")[at.ravel()])
+            eigenvalues.append(np.where(values > 1e-12 * values[:, -1:], values, 0).ravel())
+            studies.append(self.study[at[:, : combined.shape[1]]].ravel())
+        turn = sparse.vstack(turns, "csr")
+        matrices = {term: turn @ matrix for term, matrix in self.matrices.items()}
+        return NormalRows(turn @ self.y, np.concatenate(eigenvalues), np.concatenate(studies), matrices)
+
     def compressed(self) -> "NormalRows":
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""
         factors = sum((abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0)
@@ -77,9 +93,12 @@ class NormalRows:
         columns = len(np.unique(fixed.nonzero()[1]))
         if columns * (ROW_COST + columns / 2) >= ROW_COST * fixed.shape[0] + fixed.count_nonzero():
             return self
-        matrix, y = triangle(fixed, self.y[is_fixed])
-        zeros = np.zeros(len(y))
-        return self.only(np.flatnonzero(~is_fixed)).above(NormalRows(y, zeros, zeros.astype(int), {"plain": matrix}))
+        return self.only(np.flatnonzero(~is_fixed)).above(plain_rows(*triangle(fixed, self.y[is_fixed])))
+
+
+def plain_rows(matrix: Array | sparse.csr_array, y: Array, eigenvalue: float = 0.0) -> NormalRows:
+    """Rows that belong to no one study."""
+    return NormalRows(y, np.full(len(y), eigenvalue), np.zeros(len(y), dtype=int), {"plain": sparse.csr_array(matrix)})
 
 
 def triangle(matrix: sparse.csr_array, y: Array) -> tuple[sparse.csr_array, Array]:

@@ -103,7 +103,7 @@ class Pilot:
 
     def _measure(self) -> None:
         stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))
-        nodes = {name: np.ascontiguousarray(values[:, ::stride]) for name, values in self.nodes.items()}
+        nodes = {name: np.ascontiguousarray(values[..., ::stride]) for name, values in self.nodes.items()}
         self.stacks, self.log_weights = quietened(self.design, self.stacks, nodes, self.iteration_cost, self.rng)
         self.efficiency = efficiency(total_log_weight(self.log_weights, nodes))
         self.gradient = Influence(self.design, self.stacks, nodes).weight_gradient(self.log_weights)

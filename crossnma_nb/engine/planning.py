@@ -100,7 +100,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     if not pilot.is_simple:
         pilot.choose_steps()
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
-    if design.shared.pooled:
+    if units.sampled(design).shared.pooled:
         units = replace(units, deviations=pilot.influence.on_deviations(units.sampled(design)))
     stacks = [stack.for_sampling() for stack in pilot.stacks]
     iteration, afterwards = pilot.iteration_cost, correction_cost(stacks) + 0.15 * design.width

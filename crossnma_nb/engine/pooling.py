@@ -7,7 +7,7 @@ for one typical variance to serve, and the importance weights restore the differ
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +15,10 @@ from scipy.special import log_softmax, logsumexp
 
 from crossnma_nb.engine.indicators import Indicators
 from crossnma_nb.engine.levels import Levels
-from crossnma_nb.engine.nodes import Nodes, in_blocks, joined, study_variance, typical_draw
-from crossnma_nb.engine.normal_rows import NormalRows, normal_rows, triangle
+from crossnma_nb.engine.nodes import Nodes, in_blocks, joined, typical_draw
+from crossnma_nb.engine.normal_rows import NormalRows, normal_rows, plain_rows, triangle
+from crossnma_nb.engine.residuals import Residuals
+from crossnma_nb.engine.slopes import Slopes
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.model.design import CACHE_SIZE, Design
 from crossnma_nb.model.families import Array
@@ -24,23 +26,8 @@ from crossnma_nb.model.families import Array
 FEWEST_SPARE_ROWS = 30  # with fewer, JAGS is fast anyway, and the tails of tau and of slopes are long
 ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a pool
 STEP = 0.02  # of a finite difference, in SDs
+FAR, MOST_RISE = 3.5, 1.5  # this many SDs out, the log weight may rise by that much
 ALIKE = 0.35  # how far rows of one pool may differ in how much their log variance grows across tau's range
-BAND = 0.4  # the width, in log eigenvalue, of a band of rows whose residuals are summed
-
-
-class Residuals(NamedTuple):
-    """What rows say about tau alone: by band, `squares` / (1 + tau² `eigenvalue`) is chi-squared on `freedom`."""
-
-    eigenvalue: Array
-    freedom: Array
-    squares: Array
-
-    def log_likelihood(self, variance: Array) -> Array:
-        widening = 1 + variance * self.eigenvalue[:, None]
-        return -(self.freedom @ np.log(widening) + self.squares @ (1 / widening)) / 2
-
-
-NO_RESIDUALS = Residuals(*np.empty((3, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +40,7 @@ class Pool:
     rows: NormalRows
     residuals: Residuals
     whole: NormalRows
-    unknowns: Levels | Indicators | None = None
+    unknowns: Levels | Indicators | Slopes | None = None
     floor: float | None = None
 
     @classmethod
@@ -62,20 +49,28 @@ class Pool:
         if any(stack.rule == EXACT for stack in stacks):
             return None
         whole = normal_rows(stacks, design.width)
-        varying = len(design.studies) if design.levels or design.bias else np.count_nonzero(whole.eigenvalue)
-        if varying < max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * (design.width - design.levels)):
-            return None
+        pool = cls._proposed(design, whole, nodes)
+        return pool if pool and pool._efficiency(nodes) > (KEEP_ABOVE if "unpool" in nodes else ADOPT_ABOVE) else None
+
+    @classmethod
+    def _proposed(cls, design: Design, whole: NormalRows, nodes: Nodes) -> Self | None:
         if design.bias:
-            if not (indicators := Indicators.of(design, whole, nodes)):
+            if not (indicators := _are_many(len(design.studies), design) and Indicators.of(design, whole, nodes)):
                 return None
             pool = cls._expanded(whole, indicators, nodes)._levelled(nodes)
-        elif design.levels:
-            if not (levels := Levels.of(design, whole)):
+            return pool if pool._reaches_tails(nodes) else None
+        if design.levels:
+            if not (levels := _are_many(len(design.studies), design) and Levels.of(design, whole)):
                 return None
-            pool = cls(*_pooled(levels.linearised(whole, typical_draw(nodes)), nodes), whole, levels)._levelled(nodes)
-        else:
-            pool = cls(*_pooled(whole, nodes), whole)
-        return pool if pool._efficiency(nodes) > (KEEP_ABOVE if "unpool" in nodes else ADOPT_ABOVE) else None
+            linear = levels.linearised(whole, typical_draw(nodes))
+            return cls(*_pooled(linear, design, nodes), whole, levels)._levelled(nodes)
+        contrasts = np.count_nonzero(whole.eigenvalue)
+        if slopes := Slopes.of(design, whole):
+            rows, residuals = slopes.marginal(whole, nodes), Residuals.joined()
+            if _are_many(contrasts, slopes.left_of(design)):
+                rows, residuals = _pooled(rows, design, nodes)
+            return cls(rows.compressed(), Residuals.joined([residuals, *slopes.residuals(whole, nodes)]), whole, slopes)
+        return cls(*_pooled(whole, design, nodes), whole) if _are_many(contrasts, design) else None
 
     @classmethod
     def _expanded(cls, whole: NormalRows, indicators: Indicators, nodes: Nodes) -> Self:
@@ -83,7 +78,7 @@ class Pool:
         # A likelihood is nearly normal in the log of a study's whole variance, even where an SD may be 0.
         floor = float(1 / np.median(whole.eigenvalue[whole.eigenvalue > 0])) if whole.eigenvalue.any() else 1.0
         width = len(nodes["theta"]) + len(nodes.get("spread", ()))
-        empty = cls(_plain(np.empty((0, width)), np.empty(0)), NO_RESIDUALS, whole, indicators, floor)
+        empty = cls(plain_rows(np.empty((0, width)), np.empty(0)), Residuals.joined(), whole, indicators, floor)
         values = empty._columns(nodes)
         middle, steps = values.mean(axis=1), STEP * values.std(axis=1)
         moves = np.column_stack([np.zeros(width), np.diag(steps)])
@@ -92,11 +87,15 @@ class Pool:
             table[k, k:] = table[k:, k] = empty._log_weight_at(middle[:, None] + moves[:, [k]] + moves[:, k:], nodes)
         curvature, axes = np.linalg.eigh(-(table - table[0] - table[:, [0]] + table[0, 0])[1:, 1:])
         root = np.linalg.qr(np.sqrt(np.maximum(curvature, 0))[:, None] * axes.T, mode="r") / steps
-        return replace(empty, rows=_plain(root, root @ middle))
+        return replace(empty, rows=plain_rows(root, root @ middle))
 
     @property
     def width(self) -> int:
         return self.rows.matrices["plain"].shape[1]
+
+    def left_of(self, design: Design) -> Design:
+        """The part of the design that is left to JAGS."""
+        return self.unknowns.left_of(design) if self.unknowns else design
 
     def _columns(self, nodes: Nodes) -> Array:
         """The values that the rows' columns take."""
@@ -111,7 +110,7 @@ class Pool:
         if self.floor and "spread" in like:
             nodes["theta"], widened = np.split(columns, [-len(like["spread"])])
             nodes["spread"] = np.sqrt(np.maximum(np.exp(widened) - self.floor, 0))
-        return self.restored(nodes)["unpool"][0]
+        return self.restored(nodes, None)["unpool"][0]
 
     def _efficiency(self, nodes: Nodes) -> float:
         """Of its weights, from draws of the whole model or weighted draws of an earlier pool."""
@@ -119,21 +118,29 @@ class Pool:
         share = log_softmax(earlier)
         return float(np.exp(-logsumexp(share + log_weight) - logsumexp(share - log_weight)))
 
-    def restored(self, nodes: Nodes, seed: int = 0) -> Nodes:
-        """The draws with `unpool`, the log weight of the whole over the pool, and with the studies' unknowns."""
-        rng, length = np.random.default_rng(seed), max(16, CACHE_SIZE // len(self.whole))
+    def _reaches_tails(self, nodes: Nodes) -> bool:
+        """Whether the weight stays modest far out along each column, where no draws would show that it does not."""
+        values = self._columns(nodes)
+        moves = FAR * np.cov(values) / values.std(axis=1)
+        probes = values.mean(axis=1, keepdims=True) + np.column_stack([np.zeros(self.width), moves, -moves])
+        middle, *far = self._log_weight_at(probes, nodes)
+        return bool(max(far) < middle + MOST_RISE)
+
+    def restored(self, nodes: Nodes, seed: int | None = 0) -> Nodes:
+        """The draws with `unpool`, the log weight of the whole over the pool, and with the studies' unknowns.
+
+        With no seed every draw has the same luck, so that the weight is a smooth function.
+        """
+        rng, length = None if seed is None else np.random.default_rng(seed), max(16, CACHE_SIZE // len(self.whole))
         return joined([self._restored(block, rng) for block in in_blocks(nodes, length)])
 
-    def _restored(self, nodes: Nodes, rng: np.random.Generator) -> Nodes:
+    def _restored(self, nodes: Nodes, rng: np.random.Generator | None) -> Nodes:
         pooled = self.rows.log_likelihoods(nodes | {"theta": self._columns(nodes)}).sum(axis=0)
-        pooled += self.residuals.log_likelihood(_variance(nodes))
-        match self.unknowns:
-            case Levels():
-                whole, nodes = self.unknowns.integrated(self.whole, nodes)
-            case Indicators():
-                whole, nodes = self.unknowns.integrated(self.whole, nodes, rng)
-            case None:
-                whole = self.whole.log_likelihoods(nodes).sum(axis=0)
+        pooled += self.residuals.log_likelihood(nodes)
+        if self.unknowns:
+            whole, nodes = self.unknowns.integrated(self.whole, nodes, rng)
+        else:
+            whole = self.whole.log_likelihoods(nodes).sum(axis=0)
         return nodes | {"unpool": (whole - pooled)[None]}
 
     def _levelled(self, nodes: Nodes) -> Self:
@@ -147,42 +154,39 @@ class Pool:
         return replace(self, rows=replace(self.rows, y=self.rows.y + moved))
 
 
-def _plain(matrix: Array | sparse.csr_array, y: Array, eigenvalue: float = 0.0) -> NormalRows:
-    return NormalRows(y, np.full(len(y), eigenvalue), np.zeros(len(y), dtype=int), {"plain": sparse.csr_array(matrix)})
+def _are_many(count: int, design: Design) -> bool:
+    width = design.width - design.levels - len(design.shared.left_out)
+    return count >= max(FEWEST_SPARE_ROWS + 2 * len(design.shared.effects), 1.5 * width)
 
 
-def _variance(nodes: Nodes) -> Array:
-    return study_variance(nodes, np.zeros(1, dtype=int))
-
-
-def _pooled(rows: NormalRows, nodes: Nodes) -> tuple[NormalRows, Residuals]:
+def _pooled(rows: NormalRows, design: Design, nodes: Nodes) -> tuple[NormalRows, Residuals]:
     """The same likelihood of theta at the draws' typical tau, and nearly the same at any of them.
 
     Rows pool only with those whose variance grows alike with tau. Otherwise an effect that rests on very precise
     trials would have tails that the pool never reaches, and the weights would look well and be wrong.
     """
-    variance = _variance(nodes)
-    low, high = np.quantile(variance, [0.01, 0.99])
+    if design.heterogeneity is None:
+        return rows.compressed(), Residuals.joined()
+    low, high = np.quantile(nodes["variance"], [0.01, 0.99])
     growth = np.log1p(high * rows.eigenvalue) - np.log1p(low * rows.eigenvalue)
     group = np.where(rows.eigenvalue > 0, np.floor((growth.max() - growth) / ALIKE), -1)
-    typical = float(variance.mean())
-    parts = [_pooled_group(rows.only(np.flatnonzero(group == k)), typical) for k in np.unique(group)]
-    residuals = Residuals(*np.hstack([found for _, found in parts]))
-    return reduce(NormalRows.above, [few for few, _ in parts]), residuals
+    typical = float(nodes["variance"].mean())
+    groups = [rows.only(np.flatnonzero(group == k)) for k in np.unique(group)]
+    few, residuals = zip(*(_pooled_group(alike, design.heterogeneity, typical) for alike in groups), strict=True)
+    return reduce(NormalRows.above, few), Residuals.joined(residuals)
 
 
-def _pooled_group(rows: NormalRows, variance: float) -> tuple[NormalRows, Residuals]:
+def _pooled_group(rows: NormalRows, spread: int, variance: float) -> tuple[NormalRows, Residuals]:
     columns = len(np.unique(rows.matrices["plain"].nonzero()[1]))
     if not rows.eigenvalue.any() or len(rows) < 2 * columns + 2:
-        return rows.compressed(), NO_RESIDUALS
+        return rows.compressed(), Residuals.joined()
     weight = 1 / np.sqrt(1 + variance * rows.eigenvalue)
     matrix, y = sparse.csr_array(rows.matrices["plain"] * weight[:, None]), rows.y * weight
     few, few_y = triangle(matrix, y)
     usual = float(np.average(rows.eigenvalue, weights=weight**2))
     root = np.sqrt(1 + variance * usual)
-    bands, band, sizes = np.unique(np.round(np.log(rows.eigenvalue) / BAND), return_inverse=True, return_counts=True)
-    eigenvalue, freedom = np.exp(bands * BAND), sizes * (1 - columns / len(rows))  # the pooled rows hold the rest
-    # JAGS takes no sum of 0, as of a treatment's only trial. The weights undo the floor.
-    squares = np.maximum(np.bincount(band, (y - matrix @ np.linalg.lstsq(few.toarray(), few_y)[0]) ** 2), 1e-6)
-    residuals = Residuals(eigenvalue, freedom, squares * (1 + variance * eigenvalue))
-    return _plain(root * few, root * few_y, usual), residuals
+    used = np.unique(few.nonzero()[1])
+    left = y - matrix[:, used] @ np.linalg.lstsq(few[:, used].toarray(), few_y)[0]
+    return plain_rows(root * few, root * few_y, usual), Residuals.banded(
+        spread, variance, rows.eigenvalue, left, columns
+    )

@@ -14,7 +14,7 @@ from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program_data import Data, normal_data, ragged
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
 from crossnma_nb.engine.units import STRIDE, Deviations, Units
-from crossnma_nb.model.design import BiasStructure, Combination, Design, Spread, as_matrix
+from crossnma_nb.model.design import MOST_DISCOUNT, BiasStructure, Combination, Design, Spread, as_matrix
 from crossnma_nb.model.families import RISK_WALL, Array
 from crossnma_nb.templating import environment
 
@@ -75,6 +75,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         spreads=spreads,
         units=replace(units, summed=units.summed and len(summarised) > 0),
         risk_wall=RISK_WALL,
+        most_discount=MOST_DISCOUNT,
         stride=STRIDE,
     )
     statements = re.sub(r"#.*", "", code)
@@ -82,7 +83,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
     arrays = {name: np.asarray(values, dtype=float) for name, values in data.items() if name in used}
     watched = tuple(name for name in MONITORS if name in used)
     basis = shifts.basis if shifts else sparse.eye_array(design.width, width, format="csr")
-    return Program(code, arrays, watched, units.spread_steps is not None, basis, pool.restored if pool else None)
+    return Program(code, arrays, watched, units.spread_steps is not None, basis, pool)
 
 
 def _spread_context(spread: Spread) -> Data:
@@ -110,6 +111,8 @@ def _shared_data(design: Design, rows: NormalRows, width: int, units: Units) -> 
         "independent_at": np.array(independent) + 1,
         "prior_mean": [priors[position].mean for position in independent],
         "prior_sd": [priors[position].sd for position in independent],
+        "n_left_out": len(shared.left_out),
+        "left_out_at": np.array(sorted(shared.left_out)) + 1,
         "n_pooled": len(pooled),
         "pooled_at": np.array(pooled) + 1,
         "pooled_spread": [priors[position] + 1 for position in pooled],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from crossnma_nb.engine.nodes import Nodes, study_variance, typical_draw
+from crossnma_nb.engine.nodes import Nodes, predicted, study_variance, typical_draw
 from crossnma_nb.engine.stacks import Rule, Stack
 from crossnma_nb.model.families import Array
 
@@ -39,12 +39,7 @@ def standard_points(
 
 def expected_coefficients(stack: Stack, nodes: Nodes) -> Array:
     """(studies, coefficients, draws): what theta and the studies' factors make of the links."""
-    theta = nodes["theta"]
-    total = np.zeros((len(stack.members), stack.size, theta.shape[1]))
-    for term, link in stack.links.items():
-        part = (link @ theta).reshape(total.shape)
-        total += part if term == "plain" else part * nodes[term][stack.members, None]
-    return total
+    return predicted(stack.links, stack.members.repeat(stack.size), nodes).reshape(len(stack.members), stack.size, -1)
 
 
 def _centre(stack: Stack, expected: Array, left: Array) -> Array:
@@ -57,25 +52,26 @@ def _centre(stack: Stack, expected: Array, left: Array) -> Array:
 
 
 def conditional(stack: Stack, nodes: Nodes) -> Nodes:
-    """The part of that distribution that changes from draw to draw; each array is (studies, any, draws).
+    """The part of that distribution that changes from draw to draw; each array is (studies, ..., draws).
 
-    `level_step` is how the coefficients follow a level that the nodes leave open. `prior_shift` is what links add
-    to the free coefficients' prior means.
+    `open_steps` is how the coefficients follow each unknown that the nodes leave open: a level, or slopes.
+    `prior_shift` is what links add to the free coefficients' prior means.
     """
     expected, variance = expected_coefficients(stack, nodes), study_variance(nodes, stack.members)[:, None]
     left = variance / (1 + variance * stack.summary.eigenvalues[:, : stack.effects, None])
     found = {"centre": _centre(stack, expected, left), "effect_sd": np.sqrt(left)}
-    if "raised_level" in nodes:
-        raised = expected_coefficients(stack, {"theta": nodes["raised_theta"], "level": nodes["raised_level"]})
-        found["level_step"] = _centre(stack, raised, left) - found["centre"]
+    if "raised_theta" in nodes:
+        factors = {"level": nodes["raised_level"]} if "level" in nodes else {}
+        raised = [expected_coefficients(stack, factors | {"theta": theta}) for theta in nodes["raised_theta"]]
+        found["open_steps"] = np.stack([_centre(stack, one, left) - found["centre"] for one in raised], axis=1)
     if stack.has_linked_priors:
         found["prior_shift"] = expected[:, : stack.free]
     return found
 
 
 def dimensions(stack: Stack, given: Nodes) -> int:
-    """Of a standard point: the free coefficients, the random effects, and any open level."""
-    return stack.free + stack.effects + ("level_step" in given)
+    """Of a standard point: the free coefficients, the random effects, and any open unknowns."""
+    return stack.free + stack.effects + (given["open_steps"].shape[1] if "open_steps" in given else 0)
 
 
 def placed(stack: Stack, given: Nodes, standard: Array) -> Array:
@@ -94,8 +90,8 @@ def placed(stack: Stack, given: Nodes, standard: Array) -> Array:
     points = root[..., held:] @ scaled.reshape(studies, scaled.shape[1], count * draws)
     points = points.reshape(studies, -1, count, draws)
     points += given["centre"][:, :, None].astype(dtype)
-    if "level_step" in given:
-        points += given["level_step"][:, :, None].astype(dtype) * standard[:, -1:]
+    for k in range(free + effects - held - drawn, 0):
+        points += given["open_steps"][:, k, :, None].astype(dtype) * standard[:, k, None]
     return points
 
 

@@ -1,7 +1,7 @@
 """The units that JAGS samples in, learnt from a pilot. They change its speed, not the posterior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,8 +54,7 @@ class Units:
     spread_steps: Array | None = None
 
     def sampled(self, design: Design) -> Design:
-        """The part of the design that is left to JAGS."""
-        return replace(design.without_levels(), bias=None) if self.pool and self.pool.unknowns else design
+        return self.pool.left_of(design) if self.pool else design
 
     @property
     def samples_shares(self) -> bool:

@@ -22,6 +22,7 @@ Combination = dict[int, float]  # position in theta -> weight
 Term = Literal["plain", "scale", "share", "level"]
 
 CACHE_SIZE = 60_000  # numbers per block, so that each pass over rows stays in the processor's cache
+MOST_DISCOUNT = 30  # minus the log of the least weight that a biased study can have
 
 
 def combine(*weighted: tuple[float, Combination]) -> Combination:
@@ -179,6 +180,8 @@ class Shared:
     vague_rows: int = 0  # how many of those, from the first, are priors of effects and not evidence
     effects: list[int] = field(default_factory=list)  # the positions of the treatments' effects
     means: dict[int, int] = field(default_factory=dict)  # by spread, the position that its deviations are added to
+    by_study: dict[int, dict[str, int]] = field(default_factory=dict)  # by spread, where each study's own deviation is
+    left_out: frozenset[int] = frozenset()  # deviations that are not sampled with the rest
 
     @property
     def independent(self) -> list[int]:
@@ -187,8 +190,8 @@ class Shared:
 
     @property
     def pooled(self) -> list[int]:
-        """Where those deviations are."""
-        return [position for position, prior in enumerate(self.priors) if isinstance(prior, int)]
+        """Where those deviations are, unless they are left out."""
+        return [at for at, prior in enumerate(self.priors) if isinstance(prior, int) and at not in self.left_out]
 
     def add(self, prior: Normal | int, unit: float = 1.0) -> Combination:
         """A new coefficient. Theta holds it times `unit`, so that theta's scale is that of the outcome."""

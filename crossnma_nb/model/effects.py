@@ -69,6 +69,8 @@ class Declarer:
         spread = self.spread(f"{kind}_sd[{covariate.name}]", "slope_sd", covariate)
         [self.shared.means[spread]] = mean
         slopes = {label: mean | self.shared.add(spread, covariate.sd) for label in labels}
+        if kind == "prognostic":
+            self.shared.by_study[spread] = {label: max(slope) for label, slope in slopes.items()}
         self.parameters.reported |= {name: slopes[label] for label, name in names.items()}
         return slopes
 
