@@ -5,24 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.units import Units
 from crossnma_nb.model.design import Design
 
 CACHED_STUDIES = 500  # with more, JAGS's nodes outgrow the processor's cache
-SUMMED_COST = 5  # how much longer an iteration takes with indicators summed out
+SUMMED_ROW = 6  # with its indicator summed out
 MOST_EXACT_LINES = 100_000  # JAGS needs about 5 kB for each
 
 
-def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = None) -> float:
+def iteration_cost(design: Design, stacks: Sequence[Stack], units: Units) -> float:
     """One iteration of JAGS."""
     has_factors = design.bias or design.levels
     per_row = (0.3 if design.shared.spreads else 0.15) * (2 + 2 * len(design.shared.spreads) if has_factors else 1)
     per_row *= 2 if len(design.studies) > CACHED_STUDIES else 1
-    shared = (pool.left_of(design) if pool else design).shared
+    per_row = SUMMED_ROW if units.summed else per_row
+    shared = units.sampled(design).shared
     pooled = len(shared.pooled)
     total = 3 + 0.2 * len(shared.independent) + 2.2 * pooled
-    if pool:
+    if pool := units.pool:
         entries = np.diff(pool.rows.matrices["plain"].indptr)
         rows = len(entries) + len(pool.residuals.squares)
         return total + 0.3 * rows * (1 + pooled / 2) ** 0.8 + 0.001 * entries @ entries
@@ -34,11 +35,11 @@ def iteration_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None = 
     return total
 
 
-def restart_cost(design: Design, stacks: Sequence[Stack], pool: Pool | None) -> float:
+def restart_cost(design: Design, stacks: Sequence[Stack], units: Units) -> float:
     """Starting a stretch: compiling the model, sending the rows and returning their fitted values."""
     exact = sum(len(stack.members) * exact_cost(stack) for stack in stacks if stack.rule == EXACT)
     lines = sum(len(stack.members) * stack.lines for stack in stacks)
-    return 250 * (iteration_cost(design, stacks, pool) - exact) + 25 * exact + 0.3 * lines
+    return 250 * (iteration_cost(design, stacks, units) - exact) + 25 * exact + 0.3 * lines
 
 
 def exact_cost(stack: Stack) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from crossnma_nb.engine.normal_rows import block_diagonal, normal_rows, stacked_links
-from crossnma_nb.engine.program_data import Data, linear_data, normal_data, ragged
+from crossnma_nb.engine.program_data import Data, linear_data, normal_data, padded, ragged
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.engine.units import free_steps
 from crossnma_nb.model.design import Rows
@@ -21,12 +21,6 @@ def _flat(parts: Iterable[Any]) -> Array:
 
 def _diagonal(blocks: Iterable[Array]) -> sparse.csr_array:
     return sparse.csr_array(sparse.block_diag([block_diagonal(block) for block in blocks]))
-
-
-def _padded(matrices: Sequence[Array], fill: float = 0) -> Array:
-    """One below the other, at least two columns wide: JAGS would take one column for a vector."""
-    width = max(2, *(matrix.shape[1] for matrix in matrices))
-    return np.vstack([np.pad(m, ((0, 0), (0, width - m.shape[1])), constant_values=fill) for m in matrices])
 
 
 def exact_data(stacks: Sequence[Stack], width: int) -> Data:
@@ -86,7 +80,7 @@ def _vectors(rows: Sequence[Rows]) -> Data:
     """The studies' design matrices, one below the other."""
     matrices = [matrix for part in rows for matrix in part.matrix]
     heights, widths = np.array([matrix.shape for matrix in matrices]).T
-    return {"x": _padded(matrices), "width": widths, "from": np.cumsum(heights) - heights + 1, "to": np.cumsum(heights)}
+    return {"x": padded(matrices), "width": widths, "from": np.cumsum(heights) - heights + 1, "to": np.cumsum(heights)}
 
 
 def _arms(rows: Sequence[Rows]) -> Data:
@@ -99,7 +93,7 @@ def _sums(rows: Sequence[Rows], first: Array, nowhere: int) -> Data:
     # Under the logit, log(1 + exp(eta)) is written as eta / 2 + log(2 cosh(eta / 2)).
     half = 0.5 if family is LOGIT else 0.0
     data = {
-        "score": _padded([np.vecmat(part.y - half * part.size, part.lines()) for part in rows]),
+        "score": padded([np.vecmat(part.y - half * part.size, part.lines()) for part in rows]),
         "constant": [1 + family.saturated(y, size) + 2 * half * np.log(2) * size.sum() for y, size in studies],
         "zero": np.zeros(len(studies)),
     }
@@ -107,6 +101,6 @@ def _sums(rows: Sequence[Rows], first: Array, nowhere: int) -> Data:
         exposures = [table for part in rows for table in part.by_interval(part.size).swapaxes(1, 2)]
         intervals = [start + np.arange(table.shape[1])[None] for start, table in zip(first, exposures, strict=True)]
         at = [np.empty((1, 0))] * len(first) if rows[0].interval is None else intervals
-        exposure = _padded(exposures)
-        data |= {"exposure": exposure, "intervals": exposure.shape[1], "hazard_at": _padded(at, nowhere)}
+        exposure = padded(exposures)
+        data |= {"exposure": exposure, "intervals": exposure.shape[1], "hazard_at": padded(at, nowhere)}
     return data

@@ -19,11 +19,12 @@ FEWEST_BIASED = 30  # expected, among the studies that inform a coefficient of b
 MOST_LEVERAGE = 0.3  # of one study on any estimate
 LEAST_CONTRAST = 0.05  # the variance of the probabilities, which tell biased studies from their mirror image
 WEIGHT_POINTS, RATIO_POINTS = 20, 8  # over a biased study's weight, or its ratio
+LATTICE = (1, 7)  # the steps of those two from point to point, which share no factor with either number
 
 
 @dataclass(frozen=True, eq=False)
 class Indicators:
-    """Each study's log bias ratio is its row of `log_ratio` @ theta."""
+    """Each study's log bias ratio is its row of `log_ratio` @ theta. `probability` is empty under a covariate."""
 
     probability: Array
     log_ratio: sparse.csr_array
@@ -31,54 +32,57 @@ class Indicators:
     bias: BiasStructure
 
     @classmethod
-    def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
-        """None unless the probabilities are given, and the posterior is bound to be nearly normal."""
-        bias, count = design.bias, len(design.studies)
+    def of(cls, design: Design) -> Self:
+        bias = design.bias
         assert bias is not None
-        if not bias.indicator or bias.log_odds or design.levels:
-            return None
         probability = np.array([beta.a / (beta.a + beta.b) for beta in bias.probabilities])
-        log_ratio = as_matrix(bias.log_ratio or [{}] * count, design.width)
-        biased = probability @ (rows.informed(count, "share") + (log_ratio != 0))
-        if count < FEWEST_STUDIES or np.any(biased[biased > 0] < FEWEST_BIASED) or probability.var() < LEAST_CONTRAST:
-            return None
+        log_ratio = as_matrix(bias.log_ratio or [{}] * len(design.studies), design.width)
+        return cls(probability, log_ratio, design.heterogeneity, bias)
+
+    def leave_normal(self, rows: NormalRows, nodes: Nodes) -> bool:
+        """Whether they are given probabilities, and leave a posterior that is bound to be nearly normal."""
+        count = len(self.probability)
+        if not self.bias.indicator or count < FEWEST_STUDIES or self.probability.var() < LEAST_CONTRAST:
+            return False
+        biased = self.probability @ (rows.informed(count, "share") + (self.log_ratio != 0))
+        if np.any(biased[biased > 0] < FEWEST_BIASED):
+            return False
         firmest = np.sqrt(rows.precisions(nodes).max(axis=1, keepdims=True))
         matrix = sum(matrix.toarray() for term, matrix in rows.matrices.items() if term != "share") * firmest
-        if np.max(np.vecdot(matrix, np.linalg.pinv(matrix).T) * (rows.eigenvalue > 0)) > MOST_LEVERAGE:
-            return None
-        return cls(probability, log_ratio, design.heterogeneity, bias)
+        return bool(np.max(np.vecdot(matrix, np.linalg.pinv(matrix).T) * (rows.eigenvalue > 0)) <= MOST_LEVERAGE)
 
     def left_of(self, design: Design) -> Design:
         return replace(design, bias=None)
 
-    def _given(self, nodes: Nodes, share: Array, quantile: Array) -> Nodes:
-        """With each study's share of bias, and its weight or ratio at this quantile of its prior."""
+    def _given(self, nodes: Nodes, share: Array, quantiles: Array) -> Nodes:
+        """With each study's share of bias, and its weight and its ratio at these quantiles of their priors."""
         bias, log_ratio = self.bias, self.log_ratio @ nodes["theta"]
         tau, sd = (0.0 if k is None else nodes["spread"][k] for k in (self.heterogeneity, bias.spread))
         if bias.log_ratio_spread is not None:
-            log_ratio += nodes["spread"][bias.log_ratio_spread] * ndtri(quantile)
+            log_ratio += nodes["spread"][bias.log_ratio_spread] * ndtri(quantiles[1])
         scale = np.exp(share * log_ratio)
         variance = (scale * tau) ** 2
         if bias.weight:
-            variance *= np.exp(share * np.minimum((1 - 1 / bias.weight) * np.log(quantile), MOST_DISCOUNT))
+            variance *= np.exp(share * np.minimum((1 - 1 / bias.weight) * np.log(quantiles[0]), MOST_DISCOUNT))
         return nodes | {"share": share, "scale": scale, "variance": variance + (share * sd) ** 2}
 
     def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
         """The rows' log likelihood, and the nodes with what is unknown of each study drawn.
 
-        A weight or ratio is averaged over points that mirror each other within strata, which estimates it without bias.
+        A weight or a ratio is averaged over a randomly shifted and folded lattice, which is right on average.
         """
-        count, draws = len(self.probability), nodes["theta"].shape[1]
+        count, draws = self.log_ratio.shape[0], nodes["theta"].shape[1]
         points = WEIGHT_POINTS if self.bias.weight else 1 if self.bias.log_ratio_spread is None else RATIO_POINTS
-        shift, luck = rng.random((2, count, draws)) if rng else np.random.default_rng(0).random((2, count, 1))
+        luck = (rng or np.random.default_rng(0)).random((3, count, draws if rng else 1))
 
         def given(choice: np.ndarray) -> Nodes:
             """0 is a sound study, and the other choices are the points of a biased one."""
-            quantile = np.abs(2 * (choice - shift) / points - 1) if points > 1 else shift
-            return self._given(nodes, 1.0 * (choice > 0), np.clip(quantile, 1e-12, 1 - 1e-12))
+            lattice = (np.multiply.outer(LATTICE, choice) / points + luck[:2]) % 1 if points > 1 else luck[:2]
+            return self._given(nodes, 1.0 * (choice > 0), np.clip(np.abs(2 * lattice - 1), 1e-12, 1 - 1e-12))
 
         by_study = rows.by_study(count)
         found = np.stack([by_study @ rows.log_likelihoods(given(np.full((count, 1), k))) for k in range(points + 1)], 1)
-        found += np.log([1 - self.probability, *[self.probability / points] * points]).T[..., None]
+        chance = np.clip(nodes["probability"] if self.bias.log_odds else self.probability[:, None], 1e-300, 1 - 1e-15)
+        found += np.log(np.stack([1 - chance, *[chance / points] * points], axis=1))
         total, running = running_totals(found, float)
-        return total.sum(axis=0), given(picked(running, luck))
+        return total.sum(axis=0), given(picked(running, luck[2]))

@@ -11,7 +11,7 @@ from crossnma_nb.engine.nodes import Nodes, study_variance
 from crossnma_nb.engine.normal_rows import block_diagonal
 from crossnma_nb.engine.proposal import expected_coefficients
 from crossnma_nb.engine.stacks import EXACT, Stack
-from crossnma_nb.engine.units import Deviations
+from crossnma_nb.engine.units import Deviations, Units
 from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.families import Array
 
@@ -19,11 +19,9 @@ FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
 
 
-def sliced_positions(design: Design, stacks: Sequence[Stack]) -> list[int]:
-    """The elements of theta that JAGS must update one at a time, since they are not linear and normal."""
-    exact = [stack for stack in stacks if stack.rule == EXACT and stack.rows.family.distribution != "normal"]
-    reached = {int(position) for stack in exact for link in stack.links.values() for position in link.indices}
-    return sorted(reached.union(*(study.level_slope for study in design.studies)))
+def sliced_stacks(stacks: Sequence[Stack], units: Units) -> list[Stack]:
+    """Those whose likelihood JAGS does not take for normal: it updates whatever reaches them one node at a time."""
+    return [s for s in stacks if units.summed or s.rule == EXACT]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +110,8 @@ class Influence:
         directions[shared] = vectors[:, is_uninformed]
         return directions
 
-    def on_deviations(self, sampled: Design) -> Deviations:
-        """`sampled` is the part of the design that is left to JAGS."""
+    def on_deviations(self, units: Units) -> Deviations:
+        sampled = units.sampled(self.design)
         shared, precision = sampled.shared, self.precision()
         pooled, theta = shared.pooled, self.nodes["theta"]
         spreads: Any = [shared.priors[position] for position in pooled]
@@ -125,7 +123,9 @@ class Influence:
         means, of_each = np.unique([shared.means[spread] for spread in spreads], return_inverse=True)
         covariance = np.linalg.solve(precision, np.eye(len(precision))[:, means])
         offset = np.clip(-covariance[pooled, of_each] / covariance[means[of_each], of_each], 0, 1 - 1e-6)
-        is_sliced = np.isin(means, sliced_positions(sampled, self.stacks))[of_each]
+        sliced = [link.indices for stack in sliced_stacks(self.stacks, units) for link in stack.links.values()]
+        sliced += [list(study.level_slope) for study in sampled.studies]
+        is_sliced = np.isin(means, np.concatenate([[], *sliced]))[of_each]
         resistance = is_sliced * offset / (1 - offset) / typical
         return Deviations(information, score, means[of_each], theta[means].mean(axis=1)[of_each], resistance)
 

@@ -63,10 +63,8 @@ def run_chain(program: Program, start: Nodes, *, seed: int, warm_up: int, draws:
             model = compile_model(program, start, seed)
             if program.is_tuned:
                 model.console.adaptOff()
-                model.console.update(warm_up)
-            else:
-                model.console.update(max(warm_up, ADAPTATION))
-                model.console.adaptOff()
+            model.console.update(warm_up)
+            model.console.adaptOff()
             found = model.sample(draws * thin, vars=program.monitors, thin=thin)
         except load().console.JagsError as error:
             raise SamplingError(f"JAGS stopped: {str(error).strip()}") from None

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import entr
 
 from crossnma_nb.engine.chains import jags_seed
-from crossnma_nb.engine.jags import run_chain
-from crossnma_nb.engine.nodes import Nodes
+from crossnma_nb.engine.indicators import Indicators
+from crossnma_nb.engine.jags import ADAPTATION, run_chain
+from crossnma_nb.engine.nodes import Nodes, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
-from crossnma_nb.engine.units import Units
+from crossnma_nb.engine.summing import bias_in_effects
+from crossnma_nb.engine.units import Units, free_starts
 from crossnma_nb.model.design import BiasStructure, Design
+from crossnma_nb.model.families import Array
 
 RANDOM_GUESSES = 5
 ALL_ALIKE = 500  # studies, from which one random guess leads where any other would
@@ -51,27 +53,57 @@ def find_modes(
     design: Design, stacks: Sequence[Stack], found: Nodes, start: Nodes, rng: np.random.Generator
 ) -> tuple[Units, Nodes]:
     """Short runs from many guesses, beside the pilot `found`: units that jump between modes, and the first's run."""
+    bias, rows = design.bias, normal_rows(stacks, design.width)
+    assert bias is not None
+    runs = _distinct([found, *_runs_from_guesses(design, stacks, found, start, rng)])
+    units = Units()
+    if bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bias.log_odds):
+        units = Units(summed=True, giving=bias_in_effects(design, rows, found))
+        if len(runs) > 1:  # a jump is accepted only if the middles are right, and these units mix better
+            runs = [_within(_run_again(design, stacks, units, run, rng), runs, k) for k, run in enumerate(runs)]
+    if bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it
+        least, most = np.transpose([_log_mass(design, rows, run) for run in runs])
+        runs = [run for run, mass in zip(runs, most, strict=True) if mass > least.max() - NEGLIGIBLE]
+    if len(runs) > 1:
+        units = replace(units, biased=np.array([np.median(run["share"], axis=1) > 0.5 for run in runs], dtype=float))
+    elif not bias.log_odds:
+        units = Units()
+    if len(runs) > 1 or units.summed:
+        units = _about(units, runs)
+    return replace(units, by_luck=all(_says_little_of_shares(bias, run) for run in runs)), runs[0]
+
+
+def _runs_from_guesses(
+    design: Design, stacks: Sequence[Stack], found: Nodes, start: Nodes, rng: np.random.Generator
+) -> Iterator[Nodes]:
     assert design.bias is not None
-    program, runs = write_program(design, stacks, Units()), [found]
+    program = write_program(design, stacks, Units())
     for held in _guesses(design, design.bias, found, rng):
         [(name, values)] = held.items()
         pinned = replace(program, data=program.data | held)
         others = {node: value for node, value in start.items() if node != name}
-        state = run_chain(pinned, others, seed=jags_seed(rng), warm_up=10, draws=1, thin=1)[1]
+        state = run_chain(pinned, others, seed=jags_seed(rng), warm_up=25, draws=1, thin=1)[1]
         state[name] = np.where(np.ma.getmaskarray(values), np.ma.filled(state.get(name, 0), 0), np.ma.filled(values, 0))
-        run = run_chain(program, state, seed=jags_seed(rng), warm_up=40, draws=40, thin=1)[0]
-        if len(runs) < MOST_MODES and _is_new(run, runs):
-            runs.append(run)
-    if design.bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it
-        rows = normal_rows(stacks, design.width)
-        masses = [_log_mass(design, rows, run) for run in runs]
-        runs = [run for run, mass in zip(runs, masses, strict=True) if mass > max(masses) - NEGLIGIBLE]
-    by_luck = all(_says_little_of_shares(design.bias, run) for run in runs)
-    if len(runs) == 1:
-        return Units(by_luck=by_luck), runs[0]
-    middle, shares = (np.array([np.median(run[name], axis=1) for run in runs]) for name in ("theta", "share"))
-    summed = design.bias.indicator and len(design.studies) > MOST_CARRIED and not by_luck
-    return Units(middle=middle, biased=(shares > 0.5) * 1.0, by_luck=by_luck, summed=summed), runs[0]
+        yield run_chain(program, state, seed=jags_seed(rng), warm_up=ADAPTATION, draws=40, thin=1)[0]
+
+
+def _about(units: Units, runs: Sequence[Nodes]) -> Units:
+    return replace(units, middle=np.array([np.median(units.net(run), axis=1) for run in runs]))
+
+
+def _run_again(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes, rng: np.random.Generator) -> Nodes:
+    units = _about(units, [run])
+    start = units.theta_starts(design, np.zeros(design.width)) | free_starts(stacks)
+    start |= {"raw_spread": run["raw_spread"][:, -1]} if design.shared.spreads else {}
+    return run_chain(write_program(design, stacks, units), start, seed=jags_seed(rng), warm_up=15, draws=60, thin=1)[0]
+
+
+def _within(run: Nodes, modes: Sequence[Nodes], own: int) -> Nodes:
+    """The draws of `run` that stayed nearest to its own mode; if they are few, that mode's earlier ones."""
+    variance = np.mean([mode["theta"].var(axis=1) for mode in modes], axis=0)
+    distances = [(1 / variance) @ (run["theta"] - typical_draw(mode)["theta"]) ** 2 for mode in modes]
+    stayed = np.argmin(distances, axis=0) == own
+    return {name: values[:, stayed] for name, values in run.items()} if stayed.mean() > 0.3 else modes[own]
 
 
 def _says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:
@@ -82,23 +114,27 @@ def _says_little_of_shares(bias: BiasStructure, run: Nodes) -> bool:
     return bool(np.mean(np.mean(run["share"] - chance, axis=1) ** 2) < WEAK_EVIDENCE * np.mean(chance * (1 - chance)))
 
 
-def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> float:
-    """A mode's mean log density plus its entropy, up to a constant: right to within a few units."""
-    theta, share, chance = run["theta"], run["share"], np.clip(run["probability"], 1e-9, 1 - 1e-9)
-    density = rows.log_likelihoods(run).sum(axis=0)
-    density += np.sum(np.log(np.where(share > 0, chance, 1 - chance)), axis=0)
+def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> tuple[float, float]:
+    """A mode's mean log density plus its entropy, up to a constant: the least and the most that they may be.
+
+    The indicators are summed out, since the error of their draws would grow with their number.
+    """
+    theta, density = run["theta"], Indicators.of(design).integrated(rows, run, None)[0]
     for values, prior in zip(theta, design.shared.priors, strict=True):
         density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2
     for row, value in design.shared.prior_rows:
         density -= (sum(weight * theta[position] for position, weight in row.items()) - value) ** 2 / 2
-    biased = share.mean(axis=1)
-    return float(density.mean() + np.sum(entr(biased) + entr(1 - biased)) + np.log(theta.std(axis=1)).sum())
+    mass, error = float(density.mean() + np.log(theta.std(axis=1)).sum()), float(density.std() / 2)
+    return mass - error, mass + error
 
 
-def _is_new(run: Nodes, known: Sequence[Nodes]) -> bool:
-    def is_apart(other: Nodes) -> bool:
-        one, two = run["theta"], other["theta"]
+def _distinct(runs: Sequence[Nodes]) -> list[Nodes]:
+    def are_apart(one: Array, two: Array) -> bool:
         spread = np.sqrt((one.var(axis=1) + two.var(axis=1)) / 2)
         return bool(np.any(np.abs(one.mean(axis=1) - two.mean(axis=1)) > APART * spread))
 
-    return all(map(is_apart, known))
+    kept: list[Nodes] = []
+    for run in runs:
+        if all(are_apart(run["theta"], other["theta"]) for other in kept):
+            kept.append(run)
+    return kept[:MOST_MODES]

@@ -9,12 +9,11 @@ from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import (
     MOST_EXACT_LINES,
-    SUMMED_COST,
     correction_cost,
     exact_cost,
     iteration_cost,
 )
-from crossnma_nb.engine.influence import Influence
+from crossnma_nb.engine.influence import Influence, sliced_stacks
 from crossnma_nb.engine.modes import find_modes
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
@@ -23,11 +22,13 @@ from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.proposal import propose
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import EXACT, Stack, stack_studies
-from crossnma_nb.engine.units import STRIDE, Units, free_starts
+from crossnma_nb.engine.units import STRIDE, Units, free_starts, modes_of
 from crossnma_nb.model.design import Combination, Design
 from crossnma_nb.model.families import Array
 
 PILOT_COST = 200_000  # microseconds
+GLANCE = 30  # draws of warm-up, and as many kept
+SLOW_ITERATION = 2500  # microseconds; the first run is then only a glance
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
@@ -59,31 +60,41 @@ class Pilot:
 
     @property
     def iteration_cost(self) -> float:
-        return iteration_cost(self.design, self.stacks, self.units.pool) * (SUMMED_COST if self.units.summed else 1)
+        return iteration_cost(self.design, self.stacks, self.units)
 
-    def run(self) -> None:
-        is_first = not self.nodes
-        if is_first:  # the whole model, whose draws put a pool to the test
+    def begin(self) -> None:
+        """With the whole model, whose draws put a pool to the test. Where that is slow, a glance must do."""
+        if self.iteration_cost > SLOW_ITERATION and self.has_one_mode and self.may_pool:
+            self._sample(GLANCE, GLANCE)
+            self._adopt(self._pool())
+        self._sample()
+        if (pool := self._pool()) or self.units.pool:
+            self._adopt(pool)
             self._sample()
-        pool = self._pool()
-        if pool and not self.units.pool:  # open levels need fewer points
-            self.stacks = [stack.afresh() for stack in self.stacks]
-        self.units = replace(self.units, tilt=None if is_first else self._tilt(), pool=pool)
-        if pool or not is_first:
-            self._sample()
+        self._measure()
+
+    def run(self, pool: Pool | None = None) -> None:
+        self.units = replace(self.units, tilt=self._tilt())
+        self._adopt(pool or self._pool())
+        self._sample()
         self._measure()
 
     def _pool(self) -> Pool | None:
         pool = Pool.find(self.design, self.stacks, self.nodes) if self.may_pool and self.has_one_mode else None
-        is_faster = iteration_cost(self.design, self.stacks, pool) < 0.7 * iteration_cost(self.design, self.stacks)
-        return pool if is_faster else None
+        pooled, whole = (iteration_cost(self.design, self.stacks, Units(pool=one)) for one in (pool, None))
+        return pool if pooled < 0.7 * whole else None
 
-    def _sample(self) -> None:
+    def _adopt(self, pool: Pool | None) -> None:
+        if pool and not self.units.pool:  # open unknowns need fewer points
+            self.stacks = [stack.afresh() for stack in self.stacks]
+        self.units = replace(self.units, pool=pool)
+
+    def _sample(self, warm_up: int = 0, draws: int = 0) -> None:
         program = write_program(self.design, self.stacks, self.units)
-        length = int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
-        warm_up = length // (4 if self.nodes or self.is_simple else 2)
+        draws = draws or int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
+        warm_up = warm_up or max(jags.ADAPTATION, draws // (4 if self.nodes or self.is_simple else 2))
         start = self._resumed() if self.nodes else self._first_start()
-        self.nodes = jags.run_chain(program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=length, thin=1)[0]
+        self.nodes = jags.run_chain(program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=draws, thin=1)[0]
 
     def _resumed(self) -> Nodes:
         spreads = {"raw_spread": self.nodes["raw_spread"][:, -1]} if self.design.shared.spreads else {}
@@ -121,13 +132,13 @@ class Pilot:
         if self.design.bias is None:
             return
         units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
-        if best is not self.nodes or not units.samples_shares:
+        if best is not self.nodes or not units.samples_shares or units.summed:
             self.units, self.nodes = units, best
             self.run()
             self.refine()
         self.has_one_mode = units.biased is None
-        if self._pool():
-            self.run()
+        if pool := self._pool():
+            self.run(pool)
 
     def refine(self) -> None:
         """Fit the summaries again where the network has put each study, while that is likely to pay."""
@@ -160,19 +171,19 @@ class Pilot:
 
     def choose_steps(self) -> None:
         """Units for theta that suit the slice sampler, which updates each element with the others held."""
-        theta, units, precision = self.nodes["theta"], self.units, self.influence.precision()
-        held, drawn = precision.diagonal() ** -0.5, theta.std(axis=1)
-        drawn[len(theta) - self.design.levels :] = np.inf  # these may have been integrated out
+        units, precision = self.units, self.influence.precision()
+        held, drawn = precision.diagonal() ** -0.5, units.from_middle(self.nodes).std(axis=1)
+        drawn[len(drawn) - self.design.levels :] = np.inf  # these may have been integrated out
+        held[units.carried] = np.inf
         # The precision knows nothing of coefficients that act through a factor.
         steps = STRIDE * np.minimum(held, drawn)
         if units.growth is not None:
             steps /= np.sqrt(1 + units.growth * np.median(self.nodes["variance"]))
-        sliced = [stack for stack in self.stacks if stack.rule == EXACT or units.summed]
         self.units = replace(
             units,
-            middle=np.median(theta, axis=1)[None] if units.biased is None else units.middle,
+            middle=np.median(units.net(self.nodes), axis=1)[None] if units.biased is None else units.middle,
             steps=steps,
-            shifts=Shifts.find(self.design, sliced, precision, STRIDE),
+            shifts=Shifts.find(self.design, sliced_stacks(self.stacks, units), precision, STRIDE),
         )
 
     def reach_tails(self) -> None:
@@ -204,7 +215,7 @@ class Pilot:
 
     def _slowdown(self, stacks: list[Stack]) -> float:
         now = self.iteration_cost + correction_cost(self.stacks)
-        return (iteration_cost(self.design, stacks) + correction_cost(stacks)) / now
+        return (iteration_cost(self.design, stacks, replace(self.units, pool=None)) + correction_cost(stacks)) / now
 
     def worst_studies(self) -> np.ndarray:
         """The studies that make up half the variance of the log weights at the least cost to JAGS."""
@@ -235,9 +246,7 @@ class Pilot:
 
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
-        theta, middles = self.nodes["theta"], self.units.middle
-        modes = self.nodes["mode"][0].astype(int) - 1 if "mode" in self.nodes else np.zeros(theta.shape[1], dtype=int)
-        theta = theta if middles is None else theta - middles[modes].T
+        theta = self.units.from_middle(self.nodes)
         usual = np.median(theta, axis=1)
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - usual)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
@@ -245,7 +254,8 @@ class Pilot:
             away /= max(1.0, np.abs(away).max() / 2)
         start = self.units.theta_starts(self.design, usual + away) | free_starts(self.stacks)
         if self.units.biased is not None:
-            start["mode"] = np.array([1 + (modes[-1] if chain is None else chain % len(self.units.biased))])
+            last_mode = modes_of(self.nodes)[-1]
+            start["mode"] = 1 + np.array([last_mode if chain is None else chain % len(self.units.biased)])
         if (bias := self.design.bias) and self.units.samples_shares and (bias.indicator or not bias.log_odds):
             # As in the pilot: other explanations are sought there, and found negligible.
             start["share"] = self.nodes["share"][:, -1 if chain is None else self.rng.integers(self.length)]

@@ -51,7 +51,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
             f"{lines:,}. Use 'auto', which gives the same posterior."
         )
     pilot = Pilot(design, np.random.default_rng([sampling.seed, attempt]), may_pool=not attempt)
-    pilot.run()
+    pilot.begin()
     pilot.refine()
     pilot.explore()
     uninformed = pilot.influence.uninformed_directions()
@@ -101,7 +101,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         pilot.choose_steps()
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
     if units.sampled(design).shared.pooled:
-        units = replace(units, deviations=pilot.influence.on_deviations(units.sampled(design)))
+        units = replace(units, deviations=pilot.influence.on_deviations(units))
     stacks = [stack.for_sampling() for stack in pilot.stacks]
     iteration, afterwards = pilot.iteration_cost, correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)
@@ -115,7 +115,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         thin=thin,
         ess_per_draw=ess_per_draw,
         draw_cost=thin * iteration + afterwards,
-        restart_cost=restart_cost(design, stacks, units.pool),
+        restart_cost=restart_cost(design, stacks, units),
         uninformed=uninformed,
         jags_version=jags.version(),
     )

@@ -27,6 +27,7 @@ FEWEST_SPARE_ROWS = 30  # with fewer, JAGS is fast anyway, and the tails of tau 
 ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a pool
 STEP = 0.02  # of a finite difference, in SDs
 FAR, MOST_RISE = 3.5, 1.5  # this many SDs out, the log weight may rise by that much
+LEAST_KEPT = 0.7  # of the curvature
 ALIKE = 0.35  # how far rows of one pool may differ in how much their log variance grows across tau's range
 
 
@@ -55,16 +56,16 @@ class Pool:
     @classmethod
     def _proposed(cls, design: Design, whole: NormalRows, nodes: Nodes) -> Self | None:
         if design.bias:
-            if not (indicators := _are_many(len(design.studies), design) and Indicators.of(design, whole, nodes)):
+            indicators = Indicators.of(design)
+            if design.levels or not (_are_many(len(design.studies), design) and indicators.leave_normal(whole, nodes)):
                 return None
-            pool = cls._expanded(whole, indicators, nodes)._levelled(nodes)
-            return pool if pool._reaches_tails(nodes) else None
+            return cls._expanded(whole, indicators, nodes)._levelled(nodes)._reaching_tails(nodes)
         if design.levels:
             if not (levels := _are_many(len(design.studies), design) and Levels.of(design, whole)):
                 return None
             linear = levels.linearised(whole, typical_draw(nodes))
             return cls(*_pooled(linear, design, nodes), whole, levels)._levelled(nodes)
-        contrasts = np.count_nonzero(whole.eigenvalue)
+        contrasts = int(np.count_nonzero(whole.eigenvalue))
         if slopes := Slopes.of(design, whole):
             rows, residuals = slopes.marginal(whole, nodes), Residuals.joined()
             if _are_many(contrasts, slopes.left_of(design)):
@@ -118,13 +119,19 @@ class Pool:
         share = log_softmax(earlier)
         return float(np.exp(-logsumexp(share + log_weight) - logsumexp(share - log_weight)))
 
-    def _reaches_tails(self, nodes: Nodes) -> bool:
-        """Whether the weight stays modest far out along each column, where no draws would show that it does not."""
+    def _reaching_tails(self, nodes: Nodes) -> Self | None:
+        """Flattened until the weight is modest far out along each column, where no draws would show that it is not.
+
+        None if that would take too much.
+        """
         values = self._columns(nodes)
         moves = FAR * np.cov(values) / values.std(axis=1)
         probes = values.mean(axis=1, keepdims=True) + np.column_stack([np.zeros(self.width), moves, -moves])
         middle, *far = self._log_weight_at(probes, nodes)
-        return bool(max(far) < middle + MOST_RISE)
+        kept = 1 - max(max(far) - middle - MOST_RISE, 0) / (FAR**2 / 2)
+        if not kept > LEAST_KEPT:
+            return None
+        return replace(self, rows=plain_rows(kept**0.5 * self.rows.matrices["plain"], kept**0.5 * self.rows.y))
 
     def restored(self, nodes: Nodes, seed: int | None = 0) -> Nodes:
         """The draws with `unpool`, the log weight of the whole over the pool, and with the studies' unknowns.

@@ -13,6 +13,7 @@ from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program_data import Data, normal_data, ragged
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
+from crossnma_nb.engine.summing import group_data, open_to_bias
 from crossnma_nb.engine.units import STRIDE, Deviations, Units
 from crossnma_nb.model.design import MOST_DISCOUNT, BiasStructure, Combination, Design, Spread, as_matrix
 from crossnma_nb.model.families import RISK_WALL, Array
@@ -44,6 +45,11 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
     summarised = pool.rows if pool else normal_rows([stack for stack in stacks if stack.rule != EXACT], width)
     exact = [replace(stack, rows=design.rows_of(stack.members)) for stack in exact_stacks(stacks)]
     everything = normal_rows(stacks, width) if exact else summarised
+    if units.summed and len(np.unique(summarised.study[is_open := open_to_bias(summarised)])) > 1:
+        groups = group_data(summarised.only(np.flatnonzero(is_open)), len(design.studies))
+        summarised = summarised.only(np.flatnonzero(~is_open))
+    else:
+        units, groups = replace(units, summed=False), {}
     data = {
         "n_studies": len(design.studies),
         "n_named": len(named),
@@ -53,9 +59,8 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         "e": np.e,
         **_shared_data(design, everything, width, units),
         **units.data(design),
-        **normal_data("summary", compressed := summarised.compressed()),
-        **ragged("study_rows", compressed.by_study(len(design.studies))),
-        "study_zero": np.zeros(len(design.studies)),
+        **normal_data("summary", summarised.compressed()),
+        **groups,
         **({f"residuals_{name}": values for name, values in pool.residuals._asdict().items()} if pool else {}),
         "spread_floor": (pool and pool.floor) or 0,
         "n_residuals": len(pool.residuals.squares) if pool else 0,
@@ -73,7 +78,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         data,
         design=design,
         spreads=spreads,
-        units=replace(units, summed=units.summed and len(summarised) > 0),
+        units=units,
         risk_wall=RISK_WALL,
         most_discount=MOST_DISCOUNT,
         stride=STRIDE,

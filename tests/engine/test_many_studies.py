@@ -1,4 +1,4 @@
-"""Pooled rows, open levels, summed indicators and anchored weights leave the posterior as it was."""
+"""Pooled rows, open levels, open slopes and anchored weights leave the posterior as it was."""
 
 import numpy as np
 import pandas as pd
@@ -6,39 +6,12 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import norm
 
-from crossnma_nb.engine import indicators, noise, planning, pooling, stacks
+import crossnma_nb as cn
+from crossnma_nb.engine import noise, pilot, pooling, slopes, stacks
 from crossnma_nb.engine.correction import metropolis_states
-from tests.engine.networks import assert_same_posterior, fit, trials
+from tests.engine.networks import assert_matches_grid, assert_pool_changes_nothing, fit, pairs, trials
 
 BASELINE_RISK = {"covariates": ["baseline_risk"], "interaction": "common", "center": {"baseline_risk": 0.5}}
-
-
-def pairs(count, slope=0.0, seed=1):
-    """Trials of T1 against T0, of very unequal precision: (arms, studies) means and standard errors, and the table."""
-    rng = np.random.default_rng(seed)
-    level, se = rng.normal(0, 1, count), np.tile(np.exp(rng.uniform(-3, -0.7, count)), (2, 1))
-    y = rng.normal([level, level + rng.normal(0.4 + slope * level, 0.25)], se)
-    rows = [(f"S{j}", f"T{arm}", y[arm, j], se[arm, j]) for j in range(count) for arm in (0, 1)]
-    return y, se, pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"])
-
-
-def assert_matches_grid(found, log_density, **axes):
-    """`axes` gives each dimension's parameter and its grid. The tails count too."""
-    mass, summary = softmax(log_density), found.summary()
-    for axis, (name, grid) in enumerate(axes.items()):
-        marginal = mass.sum(axis=tuple(other for other in range(mass.ndim) if other != axis))
-        assert marginal[-1] < 1e-4
-        assert summary.loc[name, "mean"] == pytest.approx(marginal @ grid, abs=4 * summary.loc[name, "mcse"])
-        for share in (0.025, 0.975):
-            below = np.mean(found.reported_draws()[name] < np.interp(share, marginal.cumsum() - marginal / 2, grid))
-            assert below == pytest.approx(share, abs=4 * np.sqrt(0.025 * 0.975 / summary.loc[name, "ess"]))
-
-
-@pytest.fixture
-def plans(monkeypatch):
-    made, plan = [], planning._plan
-    monkeypatch.setattr(planning, "_plan", lambda *arguments: made.append(plan(*arguments)) or made[-1])
-    return made
 
 
 @pytest.mark.parametrize("error", [1, 1.2])
@@ -103,77 +76,79 @@ def test_open_levels_keep_the_closed_form_posterior_under_a_prior_that_matters(p
 def test_open_levels_agree_with_sampled_ones_where_studies_lack_the_reference(plans, monkeypatch, effects, interaction):
     arms = trials(120, 3, 1200, 0.2, tau=0.15 * (effects == "random"))
     regression = {"covariates": ["baseline_risk"], "interaction": interaction}
-    pooled = fit(arms, "OR", effects, regression=regression)
-    assert plans[-1].units.pool.unknowns
-    monkeypatch.setattr(pooling, "FEWEST_SPARE_ROWS", 10**6)
-    sampled = fit(arms, "OR", effects, regression=regression)
-    assert plans[-1].units.pool is None
-    assert_same_posterior(pooled, sampled)
+    pooled, sampled = assert_pool_changes_nothing(
+        lambda: fit(arms, "OR", effects, regression=regression), plans, monkeypatch
+    )
     assert pooled.deviance()["pD"] == pytest.approx(sampled.deviance()["pD"], abs=2.5)
 
 
-def rated_pairs(count):
-    """Those at high risk are mostly biased, and those at unclear risk half the time."""
-    y, se, arms = pairs(count)
-    rng, risk = np.random.default_rng(2), np.arange(count) % 3
-    chance = np.array([1 / 11, 1 / 2, 10 / 11])[risk]
-    y[1] += 0.4 * (rng.random(count) < chance)
-    columns = {"rob": np.array(["low", "unclear", "high"])[risk], "year": 2000 - 5 * risk + rng.normal(0, 2, count)}
-    return y, se, chance, arms.assign(mean=y.T.ravel(), **{name: values.repeat(2) for name, values in columns.items()})
+def sloped_people(count, size, seed=1):
+    """Trials of T1 against T0, whose slopes on two related covariates vary. The first lacks any spread in `x2`."""
+    rng = np.random.default_rng(seed)
+    study, treated = np.repeat(np.arange(count), size), np.tile(np.arange(size) % 2, count)
+    x1, x2 = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], count * size).T * rng.uniform(0.5, 2, count)[study]
+    x2[study == 0] = 1
+    own = rng.normal([0, 0.4, 0.3, -0.2], [0.3, 0.2, 0.2, 0.1], (count, 4))[study]
+    eta = np.vecdot(own, np.column_stack([x1**0, treated, x1, x2]))
+    labels = {"study": [f"S{j}" for j in study], "treatment": [f"T{arm}" for arm in treated]}
+    return pd.DataFrame(labels | {"x1": x1, "x2": x2}), eta, rng
 
 
-def test_pooled_bias_keeps_the_closed_form_posterior(plans):
-    y, se, chance, arms = rated_pairs(260)
-    found = fit(arms, "MD", bias={"method": "adjust1", "effect": "common"}, priors={"heterogeneity": "uniform(0, 2)"})
-    assert plans[-1].units.pool.unknowns
+def fit_people(people, measure, covariates, effects="random", **tables):
+    model = {"measure": measure, "better": "lower", "reference": "T0", "effects": effects}
+    regression = {"covariates": covariates, "prognostic": "exchangeable", "interaction": "common", "split": False}
+    analysis = cn.Analysis(data={"participants": people}, model=model, regression=regression, **tables)
+    return analysis.with_options(baseline={"model": False}).fit(executor=cn.InProcess())
 
-    grids = np.linspace(0.15, 0.65, 41), np.linspace(0, 0.8, 41), np.linspace(0.12, 0.42, 41)
-    effect, bias, tau = (values[..., None] for values in np.ix_(*grids))
-    sd = np.sqrt(2 * se[0] ** 2 + tau**2)
-    biased = chance * norm.pdf(y[1] - y[0], effect + bias, sd)
-    either = biased + (1 - chance) * norm.pdf(y[1] - y[0], effect, sd)
-    log_density = np.log(either).sum(axis=3)
-    assert_matches_grid(found, log_density, **dict(zip(("effect[T1]", "bias", "tau"), grids, strict=True)))
-    expected = np.tensordot(softmax(log_density), biased / either, 3)
-    probability = found.studies.loc[arms["study"].unique(), "bias_probability"]
-    assert probability.to_numpy() == pytest.approx(expected, abs=4.5 * 0.5 / np.sqrt(2000))
+
+@pytest.mark.parametrize("glance", [False, True])
+def test_open_slopes_keep_the_closed_form_posterior_of_their_mean_their_sd_and_each(plans, monkeypatch, glance):
+    monkeypatch.setattr(pilot, "SLOW_ITERATION", 0 if glance else np.inf)
+    people, _, rng = sloped_people(40, 400)
+    # With the arms alike in x1, each study's slope is apart from all else.
+    people["x1"] = people["x1"].to_numpy()[::2].repeat(2)
+    people["outcome"] = rng.normal(people["x1"] * np.repeat(rng.normal(0.3, 0.15, 40), 400), 3)
+    priors = {"slope_sd": "uniform(0, 1)", "slope": "normal(0, 10)"}
+    found = fit_people(people, "MD", ["x1"], priors=priors, sampling={"min_ess": 4000})
+    assert isinstance(plans[-1].units.pool.unknowns, slopes.Slopes)
+
+    x, y = (people[name].to_numpy().reshape(40, 200, 2) for name in ("x1", "outcome"))
+    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
+    squares = np.sum(x**2, axis=(1, 2))
+    estimate = np.sum(x * y, axis=(1, 2)) / squares
+    error = np.sum((y - estimate[:, None, None] * x) ** 2, axis=(1, 2)) / 395 / squares
+    mean, sd = np.linspace(0.1, 0.55, 91), np.linspace(0.002, 0.4, 100)
+    between = sd[:, None] ** 2
+    log_density = norm.logpdf(estimate, mean[:, None, None], np.sqrt(between + error)).sum(axis=2)
+    # The studies tell of the arms' mean slope, which is that of T0 and half of the interaction.
+    draws = {name: values.ravel() for name, values in found.reported_draws().items()}
+    half, mass = draws["interaction[x1]"] / 2, softmax(log_density)
+    assert_matches_grid(found, logsumexp(log_density, axis=0), **{"prognostic_sd[x1]": sd})
+    shrunk = (estimate * between + mean[:, None, None] * error) / (between + error)
+    expected = np.tensordot(mass, shrunk, 2)
+    spread = np.sqrt(np.tensordot(mass, (shrunk - expected) ** 2 + between * error / (between + error), 2))
+    each = np.array([draws[f"prognostic[x1, S{j}]"] + half for j in range(40)])
+    assert (each.mean(axis=1) - expected) / spread == pytest.approx(0, abs=4.5 / np.sqrt(4000))
+    assert each.std(axis=1) / spread == pytest.approx(1, abs=4.5 / np.sqrt(2 * 4000))
+    assert np.std(draws["prognostic[x1]"] + half) == pytest.approx(
+        np.sqrt(np.cov(mean, aweights=mass.sum(axis=1), ddof=0)), rel=4.5 / np.sqrt(2 * 4000)
+    )
 
 
 @pytest.mark.validation
-@pytest.mark.parametrize(
-    ("effects", "bias"),
-    [
-        ("random", {"method": "adjust2"}),
-        ("random", {"method": "adjust1", "form": "multiplicative", "effect": "common"}),
-        ("common", {"method": "adjust1", "effect": "random"}),
-    ],
-)
-def test_pooled_bias_agrees_with_sampled_indicators(plans, monkeypatch, effects, bias):
-    arms = rated_pairs(260)[-1]
-    summed = fit(arms, "MD", effects, bias=bias)
-    assert plans[-1].units.pool.unknowns
-    monkeypatch.setattr(indicators, "FEWEST_STUDIES", 10**6)
-    sampled = fit(arms, "MD", effects, bias=bias)
-    assert plans[-1].units.pool is None
-    assert_same_posterior(summed, sampled)
-    assert summed.studies["bias_probability"].to_numpy() == pytest.approx(sampled.studies["bias_probability"], abs=0.08)
-
-
-@pytest.mark.parametrize("likelihood", ["auto", pytest.param("exact", marks=pytest.mark.validation)])
-def test_two_unequal_modes_of_many_indicators_get_their_closed_form_masses(plans, likelihood):
-    """Either a half of the studies is biased upwards or the other half downwards; the prior decides little."""
-    rng = np.random.default_rng(1)
-    y = 0.5 * (np.arange(70) % 2) + rng.normal(0, 0.15, 70)
-    rows = [(f"S{j}", f"T{arm}", arm * y[j], 0.15 / 2**0.5, "unclear") for j in range(70) for arm in (0, 1)]
-    arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se", "rob"])
-    tables = {"bias": {"method": "adjust1"}, "priors": {"bias": "normal(0.3, 0.5)"}}
-    found = fit(arms, "MD", "common", **tables, sampling={"likelihood": likelihood})
-    assert found.converged and plans[-1].units.summed
-
-    effect, bias = np.linspace(-0.3, 0.8, 221), np.linspace(-0.9, 0.9, 361)
-    sound, biased = norm.pdf(y, effect[:, None, None], 0.15), norm.pdf(y, (effect[:, None] + bias)[..., None], 0.15)
-    log_density = np.log(sound + biased).sum(axis=2) + norm.logpdf(bias, 0.3, 0.5)
-    assert_matches_grid(found, log_density, **{"effect[T1]": effect, "bias": bias})
+@pytest.mark.parametrize(("measure", "effects"), [("OR", "random"), ("HR", "common")])
+def test_open_slopes_agree_with_sampled_ones(plans, monkeypatch, measure, effects):
+    people, eta, rng = sloped_people(50, 80)
+    time = rng.exponential(np.exp(-eta))
+    events = (
+        {"outcome": 1 * (time < 1), "time": time.clip(max=1)}
+        if measure == "HR"
+        else {"outcome": rng.binomial(1, expit(eta))}
+    )
+    pooled, sampled = assert_pool_changes_nothing(
+        lambda: fit_people(people.assign(**events), measure, ["x1", "x2"], effects), plans, monkeypatch
+    )
+    assert pooled.deviance()["pD"] == pytest.approx(sampled.deviance()["pD"], abs=2.5)
 
 
 @pytest.mark.parametrize("displacement", [0, 1])

@@ -36,7 +36,7 @@ def test_jags_draws_the_effects_in_one_block():
 
 
 def test_numbers_that_jags_would_take_for_missing_are_refused():
-    program = jags.Program("model { y ~ dnorm(x, 1) }", {"x": np.array([np.nan])}, ("y",), ())
+    program = jags.Program("model { y ~ dnorm(x, 1) }", {"x": np.array([np.nan])}, ("y",), False, None, None)
     with pytest.raises(cn.SamplingError, match="overflowed"):
         jags.compile_model(program, {}, 1)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from crossnma_nb.engine import modes
 from tests.model.agreement import SIGMAS, assert_same, mean_and_error
 from tests.model.networks import evidence, fit
 from tests.model.plain import CENTRES, PRIORS, Plain
@@ -59,10 +60,26 @@ CASES = [
     case("adjust2 common", "MD", effects="common", bias=adjust(2)),
     case("adjust2 all common", effects="common", bias=adjust(2, effect="common", covariate="year")),
 ]
+SUMMED = [
+    case("participants", "OR", MIXED, regression=on("age"), bias=adjust(2, covariate="year")),
+    case("both random", "MD", bias=adjust(1, form="both", effect="random", covariate="year")),
+    case("weight", "MD", bias=adjust(2, weight=0.7, covariate="year")),
+    case("risk", "MD", regression=on("baseline_risk", interaction="common"), bias=adjust(1, covariate="year")),
+]
 
 
 @pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), CASES)
 def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias):
+    assert_agrees(measure, formats, effects, regression, bias)
+
+
+@pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), SUMMED)
+def test_summed_indicators_agree_with_the_plain_model(monkeypatch, measure, formats, effects, regression, bias):
+    monkeypatch.setattr(modes, "MOST_CARRIED", 0)
+    assert "group_zero" in assert_agrees(measure, formats, effects, regression, bias).sampling.jags_code
+
+
+def assert_agrees(measure, formats, effects, regression, bias):
     # Given a common effect and precise studies, the plain model's indicators of bias would hardly move.
     size = 12 if bias and effects == "common" else 20 if "p" in formats else 40
     data = evidence(measure, formats, size=size)
@@ -83,3 +100,4 @@ def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias
         probability, error = mean_and_error(draws)
         error = np.hypot(error, draws.std() / np.sqrt(ours.sampling.min_ess))
         assert ours.studies["bias_probability"][study] == pytest.approx(probability, abs=SIGMAS * error)
+    return ours
