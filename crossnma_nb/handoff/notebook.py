@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 from crossnma_nb.errors import CrossnmaError, needs_extra
@@ -29,7 +30,7 @@ def notebook_kernel(folder: Path) -> Iterator[Callable[[Sequence[str], str], Fut
         try:
             manager = _kernel_manager(folder)
             arguments = ["--HistoryManager.hist_file=:memory:", f"--IPKernelApp.code_to_run=exec({_WARM_UP!r}, {{}})"]
-            manager.start_kernel(cwd=str(folder), extra_arguments=arguments)
+            manager.start_kernel(cwd=str(folder), extra_arguments=arguments, stdout=DEVNULL, stderr=DEVNULL)
             stack.callback(manager.shutdown_kernel)
             import_module("nbclient")  # slow, but its absence must not wait for the checks
         except ModuleNotFoundError as error:
