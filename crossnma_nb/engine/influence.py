@@ -19,9 +19,10 @@ FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
 
 
-def sliced_stacks(stacks: Sequence[Stack], units: Units) -> list[Stack]:
-    """Those whose likelihood JAGS does not take for normal: it updates whatever reaches them one node at a time."""
-    return [s for s in stacks if units.summed or s.rule == EXACT]
+def sliced_positions(stacks: Sequence[Stack], units: Units) -> np.ndarray:
+    """The elements of theta that JAGS updates one at a time, since they reach a likelihood that is not normal."""
+    sliced = [stack for stack in stacks if units.summed or stack.rule == EXACT]
+    return np.unique(np.concatenate([[], *(link.indices for stack in sliced for link in stack.links.values())]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +124,8 @@ class Influence:
         means, of_each = np.unique([shared.means[spread] for spread in spreads], return_inverse=True)
         covariance = np.linalg.solve(precision, np.eye(len(precision))[:, means])
         offset = np.clip(-covariance[pooled, of_each] / covariance[means[of_each], of_each], 0, 1 - 1e-6)
-        sliced = [link.indices for stack in sliced_stacks(self.stacks, units) for link in stack.links.values()]
-        sliced += [list(study.level_slope) for study in sampled.studies]
-        is_sliced = np.isin(means, np.concatenate([[], *sliced]))[of_each]
+        sliced = [*sliced_positions(self.stacks, units), *(at for study in sampled.studies for at in study.level_slope)]
+        is_sliced = np.isin(means, sliced)[of_each]
         resistance = is_sliced * offset / (1 - offset) / typical
         return Deviations(information, score, means[of_each], theta[means].mean(axis=1)[of_each], resistance)
 

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from crossnma_nb.engine.chains import jags_seed
+from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.indicators import Indicators
 from crossnma_nb.engine.jags import ADAPTATION, run_chain
 from crossnma_nb.engine.nodes import Nodes, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
-from crossnma_nb.engine.summing import bias_in_effects
 from crossnma_nb.engine.units import Units, free_starts
 from crossnma_nb.model.design import BiasStructure, Design
 from crossnma_nb.model.families import Array
@@ -58,7 +58,7 @@ def find_modes(
     runs = _distinct([found, *_runs_from_guesses(design, stacks, found, start, rng)])
     units = Units()
     if bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bias.log_odds):
-        units = Units(summed=True, giving=bias_in_effects(design, rows, found))
+        units = Units(summed=True, giving=Giving.to_mean_bias(design, rows, found))
         if len(runs) > 1:  # a jump is accepted only if the middles are right, and these units mix better
             runs = [_within(_run_again(design, stacks, units, run, rng), runs, k) for k, run in enumerate(runs)]
     if bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it

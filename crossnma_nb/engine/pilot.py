@@ -13,7 +13,8 @@ from crossnma_nb.engine.costs import (
     exact_cost,
     iteration_cost,
 )
-from crossnma_nb.engine.influence import Influence, sliced_stacks
+from crossnma_nb.engine.giving import Giving
+from crossnma_nb.engine.influence import Influence, sliced_positions
 from crossnma_nb.engine.modes import find_modes
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
@@ -172,9 +173,12 @@ class Pilot:
     def choose_steps(self) -> None:
         """Units for theta that suit the slice sampler, which updates each element with the others held."""
         units, precision = self.units, self.influence.precision()
+        sliced = sliced_positions(self.stacks, units)
+        if units.biased is None and not units.summed:
+            units = replace(units, giving=Giving.to_confounded(self.design, sliced, precision))
         held, drawn = precision.diagonal() ** -0.5, units.from_middle(self.nodes).std(axis=1)
         drawn[len(drawn) - self.design.levels :] = np.inf  # these may have been integrated out
-        held[units.carried] = np.inf
+        held[units.giving.carried if units.giving else []] = np.inf
         # The precision knows nothing of coefficients that act through a factor.
         steps = STRIDE * np.minimum(held, drawn)
         if units.growth is not None:
@@ -183,7 +187,7 @@ class Pilot:
             units,
             middle=np.median(units.net(self.nodes), axis=1)[None] if units.biased is None else units.middle,
             steps=steps,
-            shifts=Shifts.find(self.design, sliced_stacks(self.stacks, units), precision, STRIDE),
+            shifts=Shifts.find(self.design, sliced, precision, STRIDE),
         )
 
     def reach_tails(self) -> None:

@@ -28,13 +28,12 @@ class Shifts:
     basis: sparse.csr_array
 
     @classmethod
-    def find(cls, design: Design, sliced: Sequence[Stack], precision: Array, stride: float) -> Self | None:
-        """`sliced` are the studies that make JAGS update effects singly, and `precision` is that of theta's posterior.
+    def find(cls, design: Design, sliced: np.ndarray, precision: Array, stride: float) -> Self | None:
+        """`sliced` are the places in theta that JAGS updates singly, and `precision` is that of theta's posterior.
 
         A shift of 1 is `stride` SDs."""
         effects = np.array(design.shared.effects, dtype=int)
-        reached = [link.indices for stack in sliced for link in stack.links.values()]
-        is_sliced = np.isin(effects, np.concatenate([[], *reached]))
+        is_sliced = np.isin(effects, sliced)
         if not is_sliced.any():
             return None
         groups = _loose_groups(precision[np.ix_(effects, effects)])

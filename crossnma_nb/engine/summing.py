@@ -5,28 +5,10 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.nodes import Nodes, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows
 from crossnma_nb.engine.program_data import Data, padded
-from crossnma_nb.model.design import Design, as_matrix
 
 GROUP = 16  # studies in one vector: more save JAGS little, and each effect would reach more of them
-
-
-def bias_in_effects(design: Design, rows: NormalRows, nodes: Nodes) -> sparse.csr_array:
-    """(theta, theta): how far the effects would have to fall as a coefficient of bias rose, were all studies biased."""
-    assert design.bias is not None
-    typical, effects = typical_draw(nodes), design.shared.effects
-    plain, scaled, bias = (
-        rows.matrices.get(term, sparse.csr_array((len(rows), design.width))) for term in ("plain", "scale", "share")
-    )
-    if design.bias.log_ratio:
-        bias = bias + as_matrix(design.bias.log_ratio, design.width)[rows.study] * (scaled @ typical["theta"])
-    weight, columns = np.sqrt(rows.precisions(typical)), np.unique(bias.nonzero()[1])
-    found = sparse.lil_array((design.width, design.width))
-    given, explained = (plain + scaled)[:, effects].toarray() * weight, bias[:, columns].toarray() * weight
-    found[np.ix_(effects, columns)] = np.linalg.lstsq(given, explained)[0]
-    return sparse.csr_array(found)
 
 
 def open_to_bias(rows: NormalRows) -> np.ndarray:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logit
 
+from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pooling import Pool
-from crossnma_nb.engine.program_data import ragged
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
 from crossnma_nb.model.design import Combination, Design, Spread
@@ -53,7 +52,7 @@ class Units:
     biased: Array | None = None
     by_luck: bool = False  # indicators follow their probabilities, by a uniform node each
     summed: bool = False  # the summarised studies' indicators are summed out
-    giving: sparse.csr_array | None = None  # times theta and the mean probability of bias: what the effects give way by
+    giving: Giving | None = None
     spread_steps: Array | None = None
 
     def sampled(self, design: Design) -> Design:
@@ -64,15 +63,9 @@ class Units:
         """Whether the studies' shares of bias are themselves the nodes that JAGS samples."""
         return self.biased is None and not self.by_luck and not self.pool
 
-    @property
-    def carried(self) -> np.ndarray:
-        """The coefficients of bias that the effects give way to."""
-        return np.empty(0, dtype=int) if self.giving is None else np.unique(self.giving.indices)
-
     def net(self, nodes: Nodes) -> Array:
-        """The draws of theta before the effects gave way, which is what `middle` and `steps` measure."""
-        theta = nodes["theta"]
-        return theta if self.giving is None else theta + self.giving @ theta * nodes["probability"].mean(axis=0)
+        """The draws of theta as `middle` and `steps` measure it."""
+        return self.giving.undone(nodes) if self.giving else nodes["theta"]
 
     def from_middle(self, nodes: Nodes) -> Array:
         return self.net(nodes) if self.middle is None else self.net(nodes) - self.middle[modes_of(nodes)].T
@@ -83,10 +76,8 @@ class Units:
             "spread_step": np.ones(len(design.shared.spreads)) if self.spread_steps is None else self.spread_steps,
             "step": np.ones(len(independent)) if self.steps is None else self.steps[independent],
             "biased": self.biased,
-            "n_carried": len(self.carried),
+            **(self.giving.data(independent) if self.giving else {"n_carried": 0}),
         }
-        if self.giving is not None:
-            data |= {"carried_at": self.carried + 1, **ragged("giving", self.giving[independent][:, self.carried])}
         if self.middle is not None:
             data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}
         if self.summed:  # modes differ in the coefficients of bias, while the effects may wander with their shifts

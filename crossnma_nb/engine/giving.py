@@ -1,0 +1,73 @@
+"""Coefficients that give way as others move, where JAGS updates them one at a time and they are confounded."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from crossnma_nb.engine.nodes import Nodes, typical_draw
+from crossnma_nb.engine.normal_rows import NormalRows
+from crossnma_nb.engine.program_data import Data, ragged
+from crossnma_nb.model.design import Design, as_matrix
+from crossnma_nb.model.families import Array
+
+WORTH_IT = 0.6  # others give way to a coefficient if that leaves less than this share of its precision
+
+
+@dataclass(frozen=True, eq=False)
+class Giving:
+    """Theta is what JAGS samples less `matrix` @ theta, which may be times the studies' mean probability of bias.
+
+    The matrix is triangular in some order, so that the change of variables has a Jacobian of 1.
+    """
+
+    matrix: sparse.csr_array
+    by_probability: bool = False
+
+    @classmethod
+    def to_mean_bias(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self:
+        """The effects fall by what each coefficient of bias adds to the average study."""
+        assert design.bias is not None
+        typical, effects = typical_draw(nodes), design.shared.effects
+        nothing = sparse.csr_array((len(rows), design.width))
+        plain, scaled, bias = (rows.matrices.get(term, nothing) for term in ("plain", "scale", "share"))
+        if design.bias.log_ratio:
+            bias = bias + as_matrix(design.bias.log_ratio, design.width)[rows.study] * (scaled @ typical["theta"])
+        weight, columns = np.sqrt(rows.precisions(typical)), np.unique(bias.nonzero()[1])
+        given, explained = (plain + scaled)[:, effects].toarray() * weight, bias[:, columns].toarray() * weight
+        matrix = sparse.lil_array((design.width, design.width))
+        matrix[np.ix_(effects, columns)] = np.linalg.lstsq(given, explained)[0]
+        return cls(sparse.csr_array(matrix), by_probability=True)
+
+    @classmethod
+    def to_confounded(cls, design: Design, sliced: np.ndarray, precision: Array) -> Self | None:
+        """The effects and the earlier slopes give way to each slope or bias at these places in theta."""
+        shared = design.without_levels().shared
+        order = [*shared.effects, *(at for at in shared.independent if at in sliced and at not in shared.effects)]
+        if len(order) == len(shared.effects):
+            return None
+        covariance = np.linalg.inv(precision[np.ix_(order + shared.pooled, order + shared.pooled)])
+        ties = np.linalg.inv(covariance[: len(order), : len(order)])  # the deviations give way by themselves
+        moves = np.eye(len(order))
+        for k in range(len(shared.effects), len(order)):
+            reply = np.linalg.solve(ties[:k, :k], ties[:k, k])
+            if ties[k, k] - ties[k, :k] @ reply < WORTH_IT * ties[k, k]:
+                moves[:k, k] = -reply
+        matrix = sparse.lil_array((design.width, design.width))
+        matrix[np.ix_(order, order)] = np.triu(np.linalg.inv(moves), 1)
+        return cls(sparse.csr_array(matrix)) if matrix.count_nonzero() else None
+
+    @property
+    def carried(self) -> np.ndarray:
+        """The places in theta of the coefficients that others give way to."""
+        return np.unique(self.matrix.indices)
+
+    def undone(self, nodes: Nodes) -> Array:
+        """The draws of theta before any gave way."""
+        times = nodes["probability"].mean(axis=0) if self.by_probability else 1
+        return nodes["theta"] + self.matrix @ nodes["theta"] * times
+
+    def data(self, independent: list[int]) -> Data:
+        data = {"n_carried": len(self.carried), "carried_at": self.carried + 1}
+        return data | ragged("giving", self.matrix[independent][:, self.carried])
