@@ -62,7 +62,7 @@ def _linearised(fit: "Fit", table: pd.DataFrame, tau: float) -> pd.DataFrame:
         mean = np.clip(family.inverse(fitted), 0.01 / size, None if family is POISSON else 1 - 0.01 / size)
         fitted = family.link(mean)
         level = fitted + (events / size - mean) / family.slope(fitted)
-        precision = size * family.slope(fitted) ** 2 / (mean if family is POISSON else mean * (1 - mean))
+        precision = family.precision(mean, size)
         table.loc[has_counts, "effect"] = level[0] - level[1] + adjustment
         table.loc[has_counts, "se"] = np.sqrt((1 / precision).sum(axis=0))
         table.loc[has_counts, "shared"] = 1 / precision[1]

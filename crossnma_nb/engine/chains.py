@@ -104,7 +104,7 @@ def _mean_fitted(stack: Stack, coefficients: Array, log_weight: Array) -> Weight
     coefficients, log_weight = coefficients[..., ::stride], log_weight[::stride]
     weights = softmax(log_weight)
     if risk_sets:
-        mean = risk_sets.mean_hazards(coefficients, weights)
+        mean = risk_sets.mean_fitted(coefficients, weights)
     else:
         parts = [rows.family.inverse(eta) @ weights.astype(eta.dtype) for _, eta in rows.predictors(coefficients)]
         mean = np.concatenate(parts, axis=1)

@@ -38,8 +38,9 @@ def quietened(
     settled, log_weights = [], np.zeros((len(design.studies), nodes["theta"].shape[1]))
     while pending:
         stack, log_weight = pending.pop(0)
-        changed = finer(stack)
-        price = 1.5 * (changed.evaluations - stack.evaluations) * point_cost(stack) / budget
+        unit = 1.5 * point_cost(stack) / budget
+        changed = finer(stack) if np.any(log_weight.var(axis=1) > unit) else stack
+        price = unit * (changed.evaluations - stack.evaluations)
         noisy = (price != 0) & (log_weight.var(axis=1) > price)
         if noisy.any():  # only what differs between two tries is noise
             noisy &= np.var(weigh(stack, nodes, rng)[0] - log_weight, axis=1) / 2 > price

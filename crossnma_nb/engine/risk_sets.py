@@ -24,6 +24,8 @@ class RiskSets:
     exposure: Array  # (studies, intervals, groups)
     matrix: Array  # (studies, groups, other coefficients)
     score: Array  # (studies, other coefficients): the lines of `matrix`, summed over events
+    cells: np.ndarray  # (studies, cells): where in a study's flat `exposure` events fell, padded with other cells
+    counts: Array  # of the events there
 
     @classmethod
     def of(cls, rows: Rows, prior_precision: Array) -> Self | None:
@@ -35,7 +37,9 @@ class RiskSets:
         by_interval, others = events.sum(axis=2, dtype=float), rows.matrix[..., intervals:]
         if np.any(prior_precision[:, :intervals] > STRONGEST_PRIOR * by_interval):
             return None
-        return cls(by_interval, exposure, others.copy(), np.vecmat(events.sum(axis=1, dtype=float), others))
+        score, flat = np.vecmat(events.sum(axis=1, dtype=float), others), events.reshape(len(events), -1)
+        cells = np.argsort(flat == 0, kind="stable")[:, : np.count_nonzero(flat, axis=1).max()].astype(np.int32)
+        return cls(by_interval, exposure, others.copy(), score, cells, np.take_along_axis(flat, cells, axis=1))
 
     @property
     def intervals(self) -> int:
@@ -49,12 +53,17 @@ class RiskSets:
             eta = self.matrix[:, start : start + step] @ others
             yield slice(start, start + step), np.exp(np.clip(eta, -60, 60, out=eta), out=eta)
 
-    def mean_hazards(self, coefficients: Array, weights: Array) -> Array:
-        """(studies, groups, intervals), averaged over draws."""
-        baselines = (np.exp(coefficients[:, : self.intervals]) * weights).swapaxes(1, 2).astype(self.matrix.dtype)
-        return np.concatenate(
-            [ratio @ baselines for _, ratio in self._ratios(coefficients[:, self.intervals :])], axis=1
-        )
+    def mean_fitted(self, coefficients: Array, weights: Array) -> Array:
+        """Averaged over draws: each study's expected events, then the hazard in each of `cells`."""
+        baselines = (np.exp(coefficients[:, : self.intervals]) * weights).astype(self.matrix.dtype)
+        ratios = self._ratios(coefficients[:, self.intervals :])
+        hazards = np.concatenate([baselines @ ratio.swapaxes(1, 2) for _, ratio in ratios], axis=2)
+        expected = (hazards * self.exposure).sum(axis=(1, 2), dtype=float)
+        return np.c_[expected, np.take_along_axis(hazards.reshape(len(hazards), -1), self.cells, axis=1)]
+
+    def log_likelihood_at(self, fitted: Array) -> Array:
+        """Each study's, at what `mean_fitted` gives."""
+        return np.vecdot(self.counts, np.log(np.maximum(fitted[:, 1:], 1e-300))) - fitted[:, 0]
 
     def draw(self, others: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Given (studies, other coefficients, draws): intercepts, the log likelihood there, and its integral."""

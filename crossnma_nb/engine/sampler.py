@@ -169,13 +169,14 @@ class _Run:
         studies = self.design.studies
         mean, plugged_in = np.empty((2, len(studies)))
         for position, stack in enumerate(self.plan.stacks):
-            rows, fitted = self.design.rows_of(stack.members), self.means["fitted", position].mean
-            if stack.risk_sets:
-                fitted = fitted[np.arange(len(fitted))[:, None], rows.group, rows.interval]
+            fitted = self.means["fitted", position].mean
             mean[stack.members] = self.means["log_likelihood", position].mean
-            plugged_in[stack.members] = rows.log_likelihood_at(
-                iter([(slice(None), rows.link(fitted.astype(float))[..., None])])
-            )[:, 0]
+            if stack.risk_sets:
+                plugged_in[stack.members] = stack.risk_sets.log_likelihood_at(fitted)
+            else:
+                rows = self.design.rows_of(stack.members)
+                eta = rows.link(fitted.astype(float))[..., None]
+                plugged_in[stack.members] = rows.log_likelihood_at(iter([(slice(None), eta)]))[:, 0]
         table = {
             "deviance": 2 * (np.array([study.saturated for study in studies]) - mean),
             "leverage": 2 * (plugged_in - mean) + [study.hidden_parameters for study in studies],

@@ -47,8 +47,11 @@ class Family:
         if self.distribution == "poisson":
             return np.log((y + 0.5) / size), y + 0.5
         risk = (y + 0.5) / (size + 1)
-        level = self.link(risk)
-        return level, size * self.slope(level) ** 2 / (risk * (1 - risk))
+        return self.link(risk), self.precision(risk, size)
+
+    def precision(self, mean: Array, size: Array) -> Array:
+        """Of the level of a count with this risk or rate."""
+        return size * self.slope(self.link(mean)) ** 2 / (mean if self.distribution == "poisson" else mean * (1 - mean))
 
     def slope(self, eta: Array) -> Array:
         """The derivative of the inverse link, from below, where every link is smooth."""
