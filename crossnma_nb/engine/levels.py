@@ -50,19 +50,17 @@ class Levels:
         return nodes | {"theta": theta, "level": centred / (1 + self.slopes @ theta)}
 
     def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
-        """The rows' log likelihood, and the nodes with each level at its mean and, as `raised_`, an SD above."""
+        """Each study's log likelihood, and the nodes with each level at its mean and, as `raised_`, an SD above."""
         middle, precision = rows.means(self._at(nodes, 0.0)), rows.precisions(nodes)
         response, gap = rows.means(self._at(nodes, 1.0)) - middle, rows.y[:, None] - middle
         by_study = rows.by_study(self.slopes.shape[0])
         information = by_study @ (precision * response**2) + self.prior.sd**-2
         score = by_study @ (precision * response * gap) + (self.prior.mean - self.centre) / self.prior.sd**2
         mean = score / information
-        twice = np.sum(np.log(precision) - precision * gap**2, axis=0) + np.sum(score * mean - np.log(information), 0)
+        twice = by_study @ (np.log(precision) - precision * gap**2) + score * mean - np.log(information)
         raised = self._at(nodes, mean + information**-0.5)
-        return twice / 2, self._at(nodes, mean) | {
-            "raised_theta": raised["theta"][None],
-            "raised_level": raised["level"],
-        }
+        open_nodes = {"raised_theta": raised["theta"][None], "raised_level": raised["level"]}
+        return twice / 2, self._at(nodes, mean) | open_nodes
 
     def linearised(self, rows: NormalRows, nodes: Nodes) -> NormalRows:
         """Plain rows in the shared coefficients, nearly right about this one draw."""
@@ -75,7 +73,10 @@ class Levels:
         weight = (nodes["raised_level"] - level) ** -2.0
         middle = np.average(level, weights=weight)
         signal = np.sqrt(max(1 - len(level) / np.sum(weight * (level - middle) ** 2), 0.1))
-        matrix = rows.matrices["plain"] + times_level * (middle + signal * (level - middle))[rows.study]
+        matrix = times_level * (middle + signal * (level - middle))[rows.study]
+        for term, part in rows.matrices.items():
+            if term != "level":
+                matrix = matrix + (part if term == "plain" else part * nodes[term][rows.study])
         matrix = sparse.csr_array(matrix + of_level[rows.study] * (times_level @ theta)[:, None])
         y = rows.y - rows.means(nodes)[:, 0] + matrix @ theta
         response = matrix[:, self.shared :].sum(axis=1)

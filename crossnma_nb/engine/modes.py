@@ -58,7 +58,9 @@ def find_modes(
     runs = _distinct([found, *_runs_from_guesses(design, stacks, found, start, rng)])
     units = Units()
     if bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bias.log_odds):
-        units = Units(summed=True, giving=Giving.to_mean_bias(design, rows, found))
+        units = Units(summed=True)
+    if units.summed or (bias.log_odds and not bias.indicator):
+        units = replace(units, giving=Giving.to_mean_bias(design, rows, found))
         if len(runs) > 1:  # a jump is accepted only if the middles are right, and these units mix better
             runs = [_within(_run_again(design, stacks, units, run, rng), runs, k) for k, run in enumerate(runs)]
     if bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it
@@ -68,7 +70,7 @@ def find_modes(
         units = replace(units, biased=np.array([np.median(run["share"], axis=1) > 0.5 for run in runs], dtype=float))
     elif not bias.log_odds:
         units = Units()
-    if len(runs) > 1 or units.summed:
+    if len(runs) > 1 or units.giving:
         units = _about(units, runs)
     return replace(units, by_luck=all(_says_little_of_shares(bias, run) for run in runs)), runs[0]
 
@@ -119,7 +121,7 @@ def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> tuple[float, floa
 
     The indicators are summed out, since the error of their draws would grow with their number.
     """
-    theta, density = run["theta"], Indicators.of(design).integrated(rows, run, None)[0]
+    theta, density = run["theta"], Indicators.of(design).integrated(rows, run, None)[0].sum(axis=0)
     for values, prior in zip(theta, design.shared.priors, strict=True):
         density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2
     for row, value in design.shared.prior_rows:

@@ -133,7 +133,7 @@ class Pilot:
         if self.design.bias is None:
             return
         units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
-        if best is not self.nodes or not units.samples_shares or units.summed:
+        if best is not self.nodes or not units.samples_shares or units.giving:
             self.units, self.nodes = units, best
             self.run()
             self.refine()
@@ -174,7 +174,7 @@ class Pilot:
         """Units for theta that suit the slice sampler, which updates each element with the others held."""
         units, precision = self.units, self.influence.precision()
         sliced = sliced_positions(self.stacks, units)
-        if units.biased is None and not units.summed:
+        if units.biased is None and not (units.giving and units.giving.by_probability):
             units = replace(units, giving=Giving.to_confounded(self.design, sliced, precision))
         held, drawn = precision.diagonal() ** -0.5, units.from_middle(self.nodes).std(axis=1)
         drawn[len(drawn) - self.design.levels :] = np.inf  # these may have been integrated out

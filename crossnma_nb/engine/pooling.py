@@ -55,16 +55,16 @@ class Pool:
 
     @classmethod
     def _proposed(cls, design: Design, whole: NormalRows, nodes: Nodes) -> Self | None:
-        if design.bias:
-            indicators = Indicators.of(design)
-            if design.levels or not (_are_many(len(design.studies), design) and indicators.leave_normal(whole, nodes)):
+        if design.bias or design.levels:
+            levels = Levels.of(design, whole) if design.levels else None
+            if not _are_many(len(design.studies), design) or (design.levels and not levels):
                 return None
-            return cls._expanded(whole, indicators, nodes)._levelled(nodes)._reaching_tails(nodes)
-        if design.levels:
-            if not (levels := _are_many(len(design.studies), design) and Levels.of(design, whole)):
+            if levels and not design.bias:
+                linear = levels.linearised(whole, typical_draw(nodes))
+                return cls(*_pooled(linear, design, nodes), whole, levels)._levelled(nodes)
+            if not (indicators := Indicators.of(design, levels)).leave_normal(whole, nodes):
                 return None
-            linear = levels.linearised(whole, typical_draw(nodes))
-            return cls(*_pooled(linear, design, nodes), whole, levels)._levelled(nodes)
+            return cls._expanded(design, whole, indicators, nodes)._levelled(nodes)._reaching_tails(nodes)
         contrasts = int(np.count_nonzero(whole.eigenvalue))
         if slopes := Slopes.of(design, whole):
             rows, residuals = slopes.marginal(whole, nodes), Residuals.joined()
@@ -74,11 +74,11 @@ class Pool:
         return cls(*_pooled(whole, design, nodes), whole) if _are_many(contrasts, design) else None
 
     @classmethod
-    def _expanded(cls, whole: NormalRows, indicators: Indicators, nodes: Nodes) -> Self:
+    def _expanded(cls, design: Design, whole: NormalRows, indicators: Indicators, nodes: Nodes) -> Self:
         """Rows with the curvature that the likelihood has at the middle of the draws, by finite differences."""
         # A likelihood is nearly normal in the log of a study's whole variance, even where an SD may be 0.
         floor = float(1 / np.median(whole.eigenvalue[whole.eigenvalue > 0])) if whole.eigenvalue.any() else 1.0
-        width = len(nodes["theta"]) + len(nodes.get("spread", ()))
+        width = design.width - design.levels + len(design.shared.spreads)
         empty = cls(plain_rows(np.empty((0, width)), np.empty(0)), Residuals.joined(), whole, indicators, floor)
         values = empty._columns(nodes)
         middle, steps = values.mean(axis=1), STEP * values.std(axis=1)
@@ -101,7 +101,9 @@ class Pool:
     def _columns(self, nodes: Nodes) -> Array:
         """The values that the rows' columns take."""
         if self.floor and "spread" in nodes:
-            return np.vstack([nodes["theta"], np.log(nodes["spread"] ** 2 + self.floor)])
+            return np.vstack(
+                [nodes["theta"][: self.width - len(nodes["spread"])], np.log(nodes["spread"] ** 2 + self.floor)]
+            )
         return nodes["theta"][: self.width]
 
     def _log_weight_at(self, columns: Array, like: Nodes) -> Array:
@@ -147,8 +149,8 @@ class Pool:
         if self.unknowns:
             whole, nodes = self.unknowns.integrated(self.whole, nodes, rng)
         else:
-            whole = self.whole.log_likelihoods(nodes).sum(axis=0)
-        return nodes | {"unpool": (whole - pooled)[None]}
+            whole = self.whole.log_likelihoods(nodes)
+        return nodes | {"unpool": (whole.sum(axis=0) - pooled)[None]}
 
     def _levelled(self, nodes: Nodes) -> Self:
         """With the rows moved to take the trend out of the weights."""

@@ -61,7 +61,7 @@ def conditional(stack: Stack, nodes: Nodes) -> Nodes:
     left = variance / (1 + variance * stack.summary.eigenvalues[:, : stack.effects, None])
     found = {"centre": _centre(stack, expected, left), "effect_sd": np.sqrt(left)}
     if "raised_theta" in nodes:
-        factors = {"level": nodes["raised_level"]} if "level" in nodes else {}
+        factors = nodes | {"level": nodes["raised_level"]} if "level" in nodes else nodes
         raised = [expected_coefficients(stack, factors | {"theta": theta}) for theta in nodes["raised_theta"]]
         found["open_steps"] = np.stack([_centre(stack, one, left) - found["centre"] for one in raised], axis=1)
     if stack.has_linked_priors:

@@ -55,7 +55,7 @@ class Slopes:
         return replace(design, shared=replace(design.shared, left_out=frozenset(np.flatnonzero(self.is_open).tolist())))
 
     def _posterior(self, rows: NormalRows, nodes: Nodes) -> tuple[Array, Array, Array]:
-        """The rows' log likelihood, and the deviations as `mean` + `root` @ normals: (studies, draws, covariates)."""
+        """Each study's log likelihood, and its (studies, draws, covariates) deviations as mean + root @ normals."""
         nodes = nodes | {"theta": nodes["theta"] * ~self.is_open[:, None]}
         precision, by_study = rows.precisions(nodes), rows.by_study(self.placing[0].shape[1])
         gap, sds = rows.y[:, None] - rows.means(nodes), nodes["spread"][self.spreads].T * self.units
@@ -65,9 +65,9 @@ class Slopes:
         scaled = np.transpose(information, (2, 3, 0, 1)) * sds[:, None] * sds[..., None] + np.eye(len(weighted))
         root = np.linalg.inv(np.linalg.cholesky(scaled, upper=True))
         pull = np.vecmat(score, root)
-        gained = np.sum(pull**2 / 2 + np.log(np.diagonal(root, axis1=2, axis2=3)), axis=(0, 2))
+        gained = np.sum(pull**2 / 2 + np.log(np.diagonal(root, axis1=2, axis2=3)), axis=2)
         root *= sds[..., None]
-        return rows.log_likelihoods(nodes).sum(axis=0) + gained, np.matvec(root, pull), root
+        return by_study @ rows.log_likelihoods(nodes) + gained, np.matvec(root, pull), root
 
     def _placed(self, theta: Array, deviations: Array) -> Array:
         return theta * ~self.is_open[:, None] + sum(
@@ -75,7 +75,7 @@ class Slopes:
         )
 
     def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
-        """The rows' log likelihood, and the nodes with the deviations at their means and, as `raised_`, an SD away."""
+        """Each study's log likelihood, and the nodes with deviations at their means and, as `raised_`, an SD off."""
         total, mean, root = self._posterior(rows, nodes)
         raised = [self._placed(nodes["theta"], mean + step) for step in np.moveaxis(root, 3, 0)]
         return total, nodes | {"theta": self._placed(nodes["theta"], mean), "raised_theta": np.array(raised)}
