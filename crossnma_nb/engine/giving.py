@@ -1,7 +1,7 @@
 """Coefficients that give way as others move, where JAGS updates them one at a time and they are confounded."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,24 @@ from crossnma_nb.model.families import Array
 WORTH_IT = 0.6  # others give way to a coefficient if that leaves less than this share of its precision
 
 
+class Ridge(NamedTuple):
+    """Where a study's bias is times its probability, only those products are known.
+
+    So a mean bias is sampled times the size that the data see of the probabilities, as a share of `usual_size`, and
+    the SD of bias about times their mean, as a share of `usual_mean`. The data see their variance, and the share
+    `unconfounded` of their squared mean; `floor` stands for the prior.
+    """
+
+    floor: float
+    unconfounded: float
+    usual_size: float = 1.0
+    usual_mean: float = 1.0
+
+    def stretch(self, probability: Array) -> Array:
+        seen = probability.var(axis=0, ddof=1) + self.unconfounded * probability.mean(axis=0) ** 2
+        return np.sqrt(seen + self.floor) / self.usual_size
+
+
 @dataclass(frozen=True, eq=False)
 class Giving:
     """Theta is what JAGS samples less `matrix` @ theta, which may be times the studies' mean probability of bias.
@@ -24,6 +42,7 @@ class Giving:
 
     matrix: sparse.csr_array
     by_probability: bool = False
+    ridge: Ridge | None = None
 
     @classmethod
     def to_mean_bias(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self:
@@ -35,10 +54,22 @@ class Giving:
         if design.bias.log_ratio:
             bias = bias + as_matrix(design.bias.log_ratio, design.width)[rows.study] * (scaled @ typical["theta"])
         weight, columns = np.sqrt(rows.precisions(typical)), np.unique(bias.nonzero()[1])
-        given, explained = (plain + scaled)[:, effects].toarray() * weight, bias[:, columns].toarray() * weight
-        matrix = sparse.lil_array((design.width, design.width))
-        matrix[np.ix_(effects, columns)] = np.linalg.lstsq(given, explained)[0]
-        return cls(sparse.csr_array(matrix), by_probability=True)
+        priors: Any = design.shared.priors
+        prior_sds = [[priors[at].sd for at in places] for places in (effects, columns)]
+        given = np.vstack(
+            [(plain + scaled)[:, effects].toarray() * weight, np.diag(np.reciprocal(prior_sds[0], dtype=float))]
+        )
+        explained = np.pad(bias[:, columns].toarray() * weight, ((0, len(effects)), (0, 0)))
+        matrix, reply = sparse.lil_array((design.width, design.width)), np.linalg.lstsq(given, explained)[0]
+        matrix[np.ix_(effects, columns)] = reply
+        if design.bias.indicator:
+            return cls(sparse.csr_array(matrix), by_probability=True)
+        whole, left = (
+            max(np.sum((part * prior_sds[1]) ** 2), 1e-12) for part in (explained, explained - given @ reply)
+        )
+        ridge, chance = Ridge(floor=1 / whole, unconfounded=left / whole), nodes["probability"]
+        ridge = ridge._replace(usual_size=float(ridge.stretch(chance).mean()), usual_mean=float(chance.mean()))
+        return cls(sparse.csr_array(matrix), by_probability=True, ridge=ridge)
 
     @classmethod
     def to_confounded(cls, design: Design, sliced: np.ndarray, precision: Array) -> Self | None:
@@ -66,8 +97,13 @@ class Giving:
     def undone(self, nodes: Nodes) -> Array:
         """The draws of theta before any gave way."""
         times = nodes["probability"].mean(axis=0) if self.by_probability else 1
-        return nodes["theta"] + self.matrix @ nodes["theta"] * times
+        theta = nodes["theta"] + self.matrix @ nodes["theta"] * times
+        if self.ridge:
+            theta[self.carried] *= self.ridge.stretch(nodes["probability"])
+        return theta
 
     def data(self, independent: list[int]) -> Data:
         data = {"n_carried": len(self.carried), "carried_at": self.carried + 1}
+        if self.ridge:
+            data |= self.ridge._asdict() | {"stretch_at": 1 + np.isin(independent, self.carried)}
         return data | ragged("giving", self.matrix[independent][:, self.carried])

@@ -20,7 +20,7 @@ FEWEST_BIASED = 30  # expected, among the studies that inform a coefficient of b
 MOST_LEVERAGE = 0.3  # of one study on any estimate
 LEAST_CONTRAST = 0.05  # the variance of the probabilities, which tell biased studies from their mirror image
 WEIGHT_POINTS, RATIO_POINTS = 20, 8  # over a biased study's weight, or its ratio
-LATTICE = (1, 7)  # the steps of those two from point to point, which share no factor with either number
+LATTICE = (1, 7)  # the steps of those two from point to point, which share no factor with the number of points
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,8 @@ class Indicators:
     log_ratio: sparse.csr_array
     heterogeneity: int | None
     bias: BiasStructure
-    levels: Levels | None = None
+    points: int  # over what else is unknown of a biased study
+    levels: Levels | None
 
     @classmethod
     def of(cls, design: Design, levels: Levels | None = None) -> Self:
@@ -42,7 +43,8 @@ class Indicators:
         assert bias is not None
         probability = np.array([beta.a / (beta.a + beta.b) for beta in bias.probabilities])
         log_ratio = as_matrix(bias.log_ratio or [{}] * len(design.studies), design.width)
-        return cls(probability, log_ratio, design.heterogeneity, bias, levels)
+        points = WEIGHT_POINTS if bias.weight else 1 if bias.log_ratio_spread is None else RATIO_POINTS
+        return cls(probability, log_ratio, design.heterogeneity, bias, points, levels)
 
     def leave_normal(self, rows: NormalRows, nodes: Nodes) -> bool:
         """Whether they are given probabilities, and leave a posterior that is bound to be nearly normal."""
@@ -77,8 +79,7 @@ class Indicators:
 
         A weight or a ratio is averaged over a randomly shifted and folded lattice, which is right on average.
         """
-        count, draws = self.log_ratio.shape[0], nodes["theta"].shape[1]
-        points = WEIGHT_POINTS if self.bias.weight else 1 if self.bias.log_ratio_spread is None else RATIO_POINTS
+        count, draws, points = self.log_ratio.shape[0], nodes["theta"].shape[1], self.points
         luck = (rng or np.random.default_rng(0)).random((3, count, draws if rng else 1))
 
         by_study = rows.by_study(count)

@@ -19,10 +19,11 @@ from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.engine.units import Units, free_starts
 from crossnma_nb.model.design import BiasStructure, Design
-from crossnma_nb.model.families import Array
 
 RANDOM_GUESSES = 5
-ALL_ALIKE = 500  # studies, from which one random guess leads where any other would
+ALL_ALIKE = 500  # studies, from which a random guess hardly differs from another
+MOST_SEARCHES = 4
+POINTS = 400  # over a weight or a ratio; the log of a coarse sum is far too low where a study is precise
 MOST_MODES = 6
 MOST_CARRIED = 60  # indicators that a jump can take along, and still be accepted now and then
 NEGLIGIBLE = 10  # in log mass, below the largest mode
@@ -45,42 +46,61 @@ def _guesses(design: Design, bias: BiasStructure, found: Nodes, rng: np.random.G
     )
     usual = found["share"].mean(axis=1) > 0.5
     at_random = rng.integers(2, size=(RANDOM_GUESSES if count < ALL_ALIKE else 1, count))
-    for biased in (expected, ~expected, ~usual, *at_random):
+    # Each group of studies has a mirror image of its own.
+    parts = [bias.groups == group for group in (1, 2)] if {1, 2} <= set(bias.groups) else []
+    for biased in (expected, ~expected, ~usual, *(usual ^ part for part in parts), *at_random):
         yield {"share": biased * 1.0 if bias.indicator else 0.05 + 0.9 * biased}
 
 
-def find_modes(
-    design: Design, stacks: Sequence[Stack], found: Nodes, start: Nodes, rng: np.random.Generator
-) -> tuple[Units, Nodes]:
+def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.random.Generator) -> tuple[Units, Nodes]:
     """Short runs from many guesses, beside the pilot `found`: units that jump between modes, and the first's run."""
-    bias, rows = design.bias, normal_rows(stacks, design.width)
+    bias, rows, runs = design.bias, normal_rows(stacks, design.width), [found]
     assert bias is not None
-    runs = _distinct([found, *_runs_from_guesses(design, stacks, found, start, rng)])
-    units = Units()
-    if bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bias.log_odds):
-        units = Units(summed=True)
-    if units.summed or (bias.log_odds and not bias.indicator):
-        units = replace(units, giving=Giving.to_mean_bias(design, rows, found))
-        if len(runs) > 1:  # a jump is accepted only if the middles are right, and these units mix better
+    for _ in range(MOST_SEARCHES):
+        origin = runs[0]
+        runs = _distinct([*runs, *_runs_from_guesses(design, stacks, origin, rng)])
+        units = _units(design, rows, runs)
+        if units.giving and len(runs) > 1:  # a jump is accepted only if the middles are right, and these mix better
             runs = [_within(_run_again(design, stacks, units, run, rng), runs, k) for k, run in enumerate(runs)]
-    if bias.indicator and len(runs) > 1:  # a chain started in a negligible mode might never leave it
+        if not bias.indicator or len(runs) == 1:
+            break
+        # A chain started in a negligible mode might never leave it.
         least, most = np.transpose([_log_mass(design, rows, run) for run in runs])
-        runs = [run for run, mass in zip(runs, most, strict=True) if mass > least.max() - NEGLIGIBLE]
+        runs = [runs[k] for k in np.argsort(-least) if most[k] > least.max() - NEGLIGIBLE]
+        if _log_mass(design, rows, origin)[1] > least.max() - NEGLIGIBLE:  # or the guesses were about a false mode
+            break
+    units = _units(design, rows, runs)
     if len(runs) > 1:
         units = replace(units, biased=np.array([np.median(run["share"], axis=1) > 0.5 for run in runs], dtype=float))
-    elif not bias.log_odds:
-        units = Units()
     if len(runs) > 1 or units.giving:
         units = _about(units, runs)
     return replace(units, by_luck=all(_says_little_of_shares(bias, run) for run in runs)), runs[0]
 
 
+def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
+    """Many indicators would hold back a jump, or the coefficients of their probabilities."""
+    bias = design.bias
+    assert bias is not None
+    summed = bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bool(bias.log_odds))
+    gives_way = summed or (bias.log_odds and not bias.indicator)
+    return Units(summed=summed, giving=Giving.to_mean_bias(design, rows, runs[0]) if gives_way else None)
+
+
+def _about(units: Units, runs: Sequence[Nodes]) -> Units:
+    return replace(units, middle=np.array([np.median(units.net(run), axis=1) for run in runs]))
+
+
+def _start_in(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes) -> Nodes:
+    start = units.theta_starts(design, np.median(units.from_middle(run), axis=1)) | free_starts(stacks)
+    return start | ({"raw_spread": run["raw_spread"][:, -1]} if design.shared.spreads else {})
+
+
 def _runs_from_guesses(
-    design: Design, stacks: Sequence[Stack], found: Nodes, start: Nodes, rng: np.random.Generator
+    design: Design, stacks: Sequence[Stack], run: Nodes, rng: np.random.Generator
 ) -> Iterator[Nodes]:
     assert design.bias is not None
-    program = write_program(design, stacks, Units())
-    for held in _guesses(design, design.bias, found, rng):
+    program, start = write_program(design, stacks, Units()), _start_in(design, stacks, Units(), run)
+    for held in _guesses(design, design.bias, run, rng):
         [(name, values)] = held.items()
         pinned = replace(program, data=program.data | held)
         others = {node: value for node, value in start.items() if node != name}
@@ -89,15 +109,10 @@ def _runs_from_guesses(
         yield run_chain(program, state, seed=jags_seed(rng), warm_up=ADAPTATION, draws=40, thin=1)[0]
 
 
-def _about(units: Units, runs: Sequence[Nodes]) -> Units:
-    return replace(units, middle=np.array([np.median(units.net(run), axis=1) for run in runs]))
-
-
 def _run_again(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes, rng: np.random.Generator) -> Nodes:
     units = _about(units, [run])
-    start = units.theta_starts(design, np.zeros(design.width)) | free_starts(stacks)
-    start |= {"raw_spread": run["raw_spread"][:, -1]} if design.shared.spreads else {}
-    return run_chain(write_program(design, stacks, units), start, seed=jags_seed(rng), warm_up=15, draws=60, thin=1)[0]
+    program, start = write_program(design, stacks, units), _start_in(design, stacks, units, run)
+    return run_chain(program, start, seed=jags_seed(rng), warm_up=15, draws=60, thin=1)[0]
 
 
 def _within(run: Nodes, modes: Sequence[Nodes], own: int) -> Nodes:
@@ -121,22 +136,30 @@ def _log_mass(design: Design, rows: NormalRows, run: Nodes) -> tuple[float, floa
 
     The indicators are summed out, since the error of their draws would grow with their number.
     """
-    theta, density = run["theta"], Indicators.of(design).integrated(rows, run, None)[0].sum(axis=0)
+    some = {name: values[:, :: run["theta"].shape[1] // 15] for name, values in run.items()}
+    theta, indicators = some["theta"], Indicators.of(design)
+    rough, density = (
+        replace(indicators, points=points).integrated(rows, some, None)[0].sum(axis=0)
+        for points in ((1, 1) if indicators.points == 1 else (POINTS // 4, POINTS))
+    )
+    missed = abs(density.mean() - rough.mean())
     for values, prior in zip(theta, design.shared.priors, strict=True):
         density -= 0 if isinstance(prior, int) else ((values - prior.mean) / prior.sd) ** 2 / 2
     for row, value in design.shared.prior_rows:
         density -= (sum(weight * theta[position] for position, weight in row.items()) - value) ** 2 / 2
-    mass, error = float(density.mean() + np.log(theta.std(axis=1)).sum()), float(density.std() / 2)
-    return mass - error, mass + error
+    mass, error = density.mean() + np.log(run["theta"].std(axis=1)).sum(), density.std() / 2
+    return float(mass - error), float(mass + error + missed)
+
+
+def _are_apart(run: Nodes, other: Nodes) -> bool:
+    one, two = run["theta"], other["theta"]
+    spread = np.sqrt((one.var(axis=1) + two.var(axis=1)) / 2)
+    return bool(np.any(np.abs(one.mean(axis=1) - two.mean(axis=1)) > APART * spread))
 
 
 def _distinct(runs: Sequence[Nodes]) -> list[Nodes]:
-    def are_apart(one: Array, two: Array) -> bool:
-        spread = np.sqrt((one.var(axis=1) + two.var(axis=1)) / 2)
-        return bool(np.any(np.abs(one.mean(axis=1) - two.mean(axis=1)) > APART * spread))
-
     kept: list[Nodes] = []
     for run in runs:
-        if all(are_apart(run["theta"], other["theta"]) for other in kept):
+        if all(_are_apart(run, other) for other in kept):
             kept.append(run)
     return kept[:MOST_MODES]

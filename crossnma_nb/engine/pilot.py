@@ -132,7 +132,7 @@ class Pilot:
     def explore(self) -> None:
         if self.design.bias is None:
             return
-        units, best = find_modes(self.design, self.stacks, self.nodes, self._resumed(), self.rng)
+        units, best = find_modes(self.design, self.stacks, self.nodes, self.rng)
         if best is not self.nodes or not units.samples_shares or units.giving:
             self.units, self.nodes = units, best
             self.run()

@@ -66,7 +66,7 @@ class Pool:
                 return None
             return cls._expanded(design, whole, indicators, nodes)._levelled(nodes)._reaching_tails(nodes)
         contrasts = int(np.count_nonzero(whole.eigenvalue))
-        if slopes := Slopes.of(design, whole):
+        if slopes := Slopes.of(design, whole, nodes):
             rows, residuals = slopes.marginal(whole, nodes), Residuals.joined()
             if _are_many(contrasts, slopes.left_of(design)):
                 rows, residuals = _pooled(rows, design, nodes)

@@ -15,7 +15,7 @@ from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 
-FEWEST_SLOPES = 30  # with fewer, JAGS is fast anyway, and the tails of their mean are long
+FEWEST_SLOPES = 25  # studies of equal weight; with fewer, the tails of their mean are longer than the pool's
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +32,17 @@ class Slopes:
     loadings: Array
 
     @classmethod
-    def of(cls, design: Design, rows: NormalRows) -> Self | None:
-        """None unless a covariate has slopes in many studies."""
+    def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
+        """None unless a covariate has slopes that many studies inform."""
         spreads, placing, loadings = [], [], []
         for spread, by_label in design.shared.by_study.items():
             pairs = [(by_label[study.label], j) for j, study in enumerate(design.studies) if study.label in by_label]
             places = sparse.csr_array((np.ones(len(pairs)), np.transpose(pairs)), (design.width, len(design.studies)))
             loading = rows.matrices["plain"] @ places.sum(axis=1)
-            if len(np.unique(rows.study[loading != 0])) >= FEWEST_SLOPES:
+            information = np.bincount(rows.study, loading**2)
+            sd = np.median(nodes["spread"][spread]) * design.shared.spreads[spread].unit
+            weight = information / (1 + information * sd**2)
+            if weight.sum() ** 2 > FEWEST_SLOPES * weight @ weight:
                 spreads.append(spread)
                 placing.append(places)
                 loadings.append(loading)

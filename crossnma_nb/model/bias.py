@@ -59,6 +59,7 @@ def declare_bias(network: Network, declare: Declarer) -> Adjustment:
             notes.append(f"These studies have no risk-of-bias rating and count as unclear: {listed(unrated)}.")
     varying_ratio = multiplicative and bias.is_random
     structure = BiasStructure(
+        groups=groups.to_numpy(),
         probabilities=probabilities,
         covariate=covariate,
         log_odds=log_odds,

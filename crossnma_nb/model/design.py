@@ -207,6 +207,7 @@ class Shared:
 class BiasStructure:
     """How bias sets each study's terms and variance. Lists run over studies; integers are spreads."""
 
+    groups: np.ndarray  # studies of one group share their mean bias, and group 0 has none
     probabilities: list[Beta]
     covariate: Array | None  # standardised; it replaces `probabilities`
     log_odds: tuple[Combination, Combination] | None  # intercept and slope on that covariate

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import beta, norm
 
+from crossnma_nb.engine import modes
 from tests.engine.networks import assert_matches_grid, assert_pool_changes_nothing, fit, pairs
 
 
@@ -50,6 +51,14 @@ def test_pooled_bias_agrees_with_sampled_indicators(plans, monkeypatch, effects,
     arms = rated_pairs(260)[-1]
     summed, sampled = assert_pool_changes_nothing(lambda: fit(arms, "MD", effects, bias=bias), plans, monkeypatch)
     assert summed.studies["bias_probability"].to_numpy() == pytest.approx(sampled.studies["bias_probability"], abs=0.08)
+
+
+@pytest.mark.validation
+def test_pooled_bias_and_levels_agree_with_sampled_ones(plans, monkeypatch):
+    arms = rated_pairs(260)[-1]
+    tables = {"bias": {"method": "adjust1"}, "regression": {"covariates": ["baseline_risk"]}}
+    assert_pool_changes_nothing(lambda: fit(arms, "MD", **tables), plans, monkeypatch)
+    assert plans[0].units.pool.unknowns.levels
 
 
 @pytest.mark.parametrize("likelihood", ["auto", pytest.param("exact", marks=pytest.mark.validation)])
@@ -120,4 +129,74 @@ def test_mirror_images_get_half_of_the_draws_each_however_many_the_studies(seed)
     arms, bias = dated_pairs(400, 0.6, 0.3)[-1], {"method": "adjust1", "covariate": "year"}
     found = fit(arms, "MD", "common", bias=bias, sampling={"seed": seed, "min_ess": 800})
     assert found.converged
+    assert np.mean(found.reported_draws()["bias"] > 0) == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(800))
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize(
+    ("prior", "density"),
+    [
+        ("uniform(0, 1.2)", lambda sd: (sd < 1.2) + 1e-300),
+        ("halfnormal(0.3)", lambda sd: norm.pdf(sd, 0, 0.3)),
+        ("lognormal(-1.2, 0.3)", lambda sd: norm.pdf(np.log(sd), -1.2, 0.3) / sd),
+    ],
+)
+def test_a_share_of_bias_keeps_its_ridges_under_any_prior_on_its_sd(prior, density):
+    """Under adjust2 with a common effect, the data tell only of products with the probability of bias."""
+    y, z, arms = dated_pairs(20, 0.5, 0.2)
+    priors = {"effect": "normal(0, 1e-4)", "bias": "normal(0.3, 0.4)", "bias_sd": prior}
+    found = fit(arms, "MD", "common", bias={"method": "adjust2", "covariate": "year"}, priors=priors)
+    assert found.converged and "stretch" in found.sampling.jags_code
+
+    grids = (
+        np.linspace(-0.4, 2, 49),
+        1.2 * np.arange(0.01, 1.1, 0.02) ** 2,
+        np.linspace(-5, 6, 56),
+        np.linspace(-3, 5, 49),
+    )
+    bias, sd, level, slope = np.ix_(*grids)  # a cell's width grows as the root of its SD
+    log_density = np.log(density(sd) * np.sqrt(sd)) - (((bias - 0.3) / 0.4) ** 2 + (level / 1.5) ** 2 + slope**2) / 2
+    for value, date in zip(y, z, strict=True):
+        share = expit(level + slope * date)
+        variance = 0.2**2 + (share * sd) ** 2
+        log_density = log_density - ((value - share * bias) ** 2 / variance + np.log(variance)) / 2
+    names = "bias", "bias_sd", "bias_log_odds", "bias_log_odds_slope"
+    assert_matches_grid(found, log_density, **dict(zip(names, grids, strict=True)))
+
+
+def unclear(rows):
+    return pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"]).assign(rob="unclear")
+
+
+def test_each_group_of_studies_has_its_own_mirror_image(monkeypatch):
+    monkeypatch.setattr(modes, "RANDOM_GUESSES", 0)
+    rng = np.random.default_rng(1)
+    y = rng.normal(0.8 * (rng.random(80) < 0.5), 0.2)
+    arms = unclear((f"S{j}", f"T{j % 2 + arm}", arm * y[j], 0.14) for j in range(80) for arm in (0, 1))
+    arms = arms.assign(favoured=[0, 1] * 80, bias_group=[1, 1, 2, 2] * 40)
+    draws = fit(arms, "MD", "common", bias={"method": "adjust1"}, sampling={"min_ess": 800}).reported_draws()
+    quadrants = np.bincount(np.ravel(2 * (draws["bias"] > 0) + (draws["bias_active"] > 0)), minlength=4)
+    assert quadrants / quadrants.sum() == pytest.approx(0.25, abs=4 * np.sqrt(0.25 * 0.75 / 800))
+
+
+@pytest.mark.filterwarnings("ignore::crossnma_nb.ConvergenceWarning")
+def test_precise_trials_with_a_random_ratio_keep_their_main_mode():
+    """The other, in which all differences are heterogeneity about an effect of 2.6, has a millionth of its mass."""
+    rng = np.random.default_rng(3)
+    y = rng.normal(np.exp((rng.random(50) < 0.6) * rng.normal(0.7, 0.4, 50)), 0.05)
+    arms = unclear((f"S{j}", f"T{arm}", arm * y[j], 0.05 / 2**0.5) for j in range(50) for arm in (0, 1))
+    bias = {"method": "adjust1", "form": "multiplicative", "effect": "random"}
+    found = fit(arms, "MD", bias=bias, sampling={"min_ess": 400, "max_draws": 400})
+    assert np.median(found.reported_draws()["effect[T1]"]) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.validation
+def test_modes_are_sought_again_when_the_pilot_sat_in_a_false_one():
+    """Where every trial has the same risk, a steep slope on baseline risk can stand in for the bias."""
+    rng = np.random.default_rng(1)
+    events = rng.binomial(400, expit(-1 + np.outer(1.5 * (rng.random(70) < 0.5) - 0.2, [0, 1])))
+    rows = [(f"S{j}", f"T{arm}", events[j, arm], 400, "unclear") for j in range(70) for arm in (0, 1)]
+    arms = pd.DataFrame(rows, columns=["study", "treatment", "events", "n", "rob"])
+    tables = {"bias": {"method": "adjust1"}, "regression": {"covariates": ["baseline_risk"]}}
+    found = fit(arms, "OR", "common", **tables, sampling={"min_ess": 800})
     assert np.mean(found.reported_draws()["bias"] > 0) == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(800))

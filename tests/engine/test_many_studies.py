@@ -135,6 +135,15 @@ def test_open_slopes_keep_the_closed_form_posterior_of_their_mean_their_sd_and_e
     )
 
 
+def test_a_mean_slope_that_rests_on_a_few_large_studies_is_not_pooled(plans):
+    """Its tails are those of a t distribution with three degrees of freedom, which no pool would reach."""
+    people, _, rng = sloped_people(34, 400)
+    people["x1"] *= np.where(people.index < 4 * 400, 3, 0.02)
+    people["outcome"] = rng.normal(0.3 * people["x1"])
+    fit_people(people, "MD", ["x1"], "common", sampling={"min_ess": 400})
+    assert not any(plan.units.pool for plan in plans)
+
+
 @pytest.mark.validation
 @pytest.mark.parametrize(("measure", "effects"), [("OR", "random"), ("HR", "common")])
 def test_open_slopes_agree_with_sampled_ones(plans, monkeypatch, measure, effects):

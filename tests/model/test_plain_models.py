@@ -58,6 +58,7 @@ CASES = [
     case("mixture participants", "IRR", MIXED, regression=on("age", interaction="common"), bias=adjust(2)),
     case("mixture weight", "MD", bias=adjust(2, weight=0.7, covariate="year")),
     case("adjust2 common", "MD", effects="common", bias=adjust(2)),
+    case("adjust2 common covariate", "MD", effects="common", bias=adjust(2, covariate="year")),
     case("adjust2 all common", effects="common", bias=adjust(2, effect="common", covariate="year")),
 ]
 SUMMED = [
