@@ -11,7 +11,7 @@ from time import perf_counter
 import crossnma_nb as cn
 from benchmarks.scaling import integrated, people, trials
 
-RISK = {"covariates": ["baseline_risk"]}
+RISK, ADJUST1 = {"covariates": ["baseline_risk"]}, {"method": "adjust1"}
 
 
 def _studies(count: int, measure: str = "OR", **regression: str) -> cn.Analysis:
@@ -24,14 +24,23 @@ ROWS: dict[str, tuple[int, Callable[[int], cn.Analysis]]] = {
     "Trials with about two events an arm": (200, partial(trials, shape={"arm_size": 60, "event_rate": 0.04})),
     "Trials, baseline risk": (200, partial(trials, regression=RISK | {"interaction": "common"})),
     "Trials, baseline risk, exchangeable": (200, partial(trials, regression=RISK)),
-    "Trials, adjust1": (200, partial(trials, bias={"method": "adjust1"})),
+    "Trials, adjust1": (200, partial(trials, bias=ADJUST1)),
+    "Trials, adjust1 with a covariate": (100, partial(trials, bias=ADJUST1 | {"covariate": "year"})),
+    "Trials, adjust1 with a random ratio": (
+        100,
+        partial(trials, bias=ADJUST1 | {"form": "multiplicative", "effect": "random"}),
+    ),
+    "Trials, adjust1 and baseline risk": (
+        100,
+        partial(trials, bias=ADJUST1, regression=RISK | {"interaction": "common"}),
+    ),
     "Trials, adjust2": (200, partial(trials, bias={"method": "adjust2"})),
     "Trials, adjust2 with a weight": (100, partial(trials, bias={"method": "adjust2", "weight": 0.3})),
     "Trials, exact likelihood": (100, partial(trials, sampling={"likelihood": "exact"})),
     "Trials, integrated, beside 4,000 participants": (50, integrated),
     "Studies of 200 participants": (100, _studies),
     "Studies of 200 participants, event times": (100, partial(_studies, measure="HR")),
-    "Studies of 200 participants, exchangeable prognostic slopes": (20, partial(_studies, prognostic="exchangeable")),
+    "Studies of 200 participants, exchangeable prognostic slopes": (100, partial(_studies, prognostic="exchangeable")),
     "Participants in 12 studies": (100_000, people),
     "Participants in 12 studies, exact likelihood": (
         500,

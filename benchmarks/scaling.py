@@ -29,6 +29,7 @@ def trials(count: int, measure: str = "OR", shape: Mapping[str, Any] = {}, **tab
     arms = problem.tables["aggregate"]
     number = arms["study"].factorize()[0]
     arms = arms.assign(rob=np.array(["low", "unclear", "high"])[number % 3], design=np.where(number % 7, "rct", "nrs"))
+    arms = arms.assign(year=np.random.default_rng(3).integers(1980, 2020, count)[number])
     if measure == "IRR":
         arms = arms.assign(exposure=2.0 * arms["n"])
     if measure in ("MD", "SMD"):
@@ -76,10 +77,14 @@ JOBS: dict[str, Callable[[], cn.Analysis]] = {
             {"method": "prior"},
             {"method": "adjust1"},
             {"method": "adjust1", "form": "both", "effect": "random"},
+            {"method": "adjust1", "covariate": "year"},
             {"method": "adjust2"},
             {"method": "adjust2", "weight": 0.3},
         )
     },
+    "100 trials, adjust2, year, common effect": lambda: trials(
+        100, bias={"method": "adjust2", "covariate": "year"}
+    ).with_options(model={"effects": "common"}),
     "100 trials, baseline risk": lambda: trials(
         100, regression={"covariates": ["baseline_risk"], "interaction": "common"}
     ),

@@ -35,11 +35,12 @@ class Slopes:
     def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
         """None unless a covariate has slopes that many studies inform."""
         spreads, placing, loadings = [], [], []
+        is_direct = np.array([study.rows.points == 1 for study in design.studies])  # no integrated arm shows a slope
         for spread, by_label in design.shared.by_study.items():
             pairs = [(by_label[study.label], j) for j, study in enumerate(design.studies) if study.label in by_label]
             places = sparse.csr_array((np.ones(len(pairs)), np.transpose(pairs)), (design.width, len(design.studies)))
             loading = rows.matrices["plain"] @ places.sum(axis=1)
-            information = np.bincount(rows.study, loading**2)
+            information = np.bincount(rows.study, loading**2 * is_direct[rows.study])
             sd = np.median(nodes["spread"][spread]) * design.shared.spreads[spread].unit
             weight = information / (1 + information * sd**2)
             if weight.sum() ** 2 > FEWEST_SLOPES * weight @ weight:
