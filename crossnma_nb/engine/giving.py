@@ -55,18 +55,14 @@ class Giving:
             bias = bias + as_matrix(design.bias.log_ratio, design.width)[rows.study] * (scaled @ typical["theta"])
         weight, columns = np.sqrt(rows.precisions(typical)), np.unique(bias.nonzero()[1])
         priors: Any = design.shared.priors
-        prior_sds = [[priors[at].sd for at in places] for places in (effects, columns)]
-        given = np.vstack(
-            [(plain + scaled)[:, effects].toarray() * weight, np.diag(np.reciprocal(prior_sds[0], dtype=float))]
-        )
+        effect_sds, bias_sds = (np.array([priors[at].sd for at in places]) for places in (effects, columns))
+        given = np.vstack([(plain + scaled)[:, effects].toarray() * weight, np.diag(1 / effect_sds)])
         explained = np.pad(bias[:, columns].toarray() * weight, ((0, len(effects)), (0, 0)))
         matrix, reply = sparse.lil_array((design.width, design.width)), np.linalg.lstsq(given, explained)[0]
         matrix[np.ix_(effects, columns)] = reply
         if design.bias.indicator:
             return cls(sparse.csr_array(matrix), by_probability=True)
-        whole, left = (
-            max(np.sum((part * prior_sds[1]) ** 2), 1e-12) for part in (explained, explained - given @ reply)
-        )
+        whole, left = (max(np.sum((part * bias_sds) ** 2), 1e-12) for part in (explained, explained - given @ reply))
         ridge, chance = Ridge(floor=1 / whole, unconfounded=left / whole), nodes["probability"]
         ridge = ridge._replace(usual_size=float(ridge.stretch(chance).mean()), usual_mean=float(chance.mean()))
         return cls(sparse.csr_array(matrix), by_probability=True, ridge=ridge)

@@ -81,7 +81,6 @@ class Indicators:
         """
         count, draws, points = self.log_ratio.shape[0], nodes["theta"].shape[1], self.points
         luck = (rng or np.random.default_rng(0)).random((3, count, draws if rng else 1))
-
         by_study = rows.by_study(count)
 
         def given(choice: np.ndarray) -> tuple[Array, Nodes]:

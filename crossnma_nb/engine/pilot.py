@@ -7,12 +7,7 @@ import numpy as np
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import efficiency, total_log_weight
-from crossnma_nb.engine.costs import (
-    MOST_EXACT_LINES,
-    correction_cost,
-    exact_cost,
-    iteration_cost,
-)
+from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost
 from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.influence import Influence, sliced_positions
 from crossnma_nb.engine.modes import find_modes

@@ -101,9 +101,8 @@ class Pool:
     def _columns(self, nodes: Nodes) -> Array:
         """The values that the rows' columns take."""
         if self.floor and "spread" in nodes:
-            return np.vstack(
-                [nodes["theta"][: self.width - len(nodes["spread"])], np.log(nodes["spread"] ** 2 + self.floor)]
-            )
+            widened = np.log(nodes["spread"] ** 2 + self.floor)
+            return np.vstack([nodes["theta"][: self.width - len(widened)], widened])
         return nodes["theta"][: self.width]
 
     def _log_weight_at(self, columns: Array, like: Nodes) -> Array:
@@ -196,6 +195,5 @@ def _pooled_group(rows: NormalRows, spread: int, variance: float) -> tuple[Norma
     root = np.sqrt(1 + variance * usual)
     used = np.unique(few.nonzero()[1])
     left = y - matrix[:, used] @ np.linalg.lstsq(few[:, used].toarray(), few_y)[0]
-    return plain_rows(root * few, root * few_y, usual), Residuals.banded(
-        spread, variance, rows.eigenvalue, left, columns
-    )
+    residuals = Residuals.banded(spread, variance, rows.eigenvalue, left, columns)
+    return plain_rows(root * few, root * few_y, usual), residuals

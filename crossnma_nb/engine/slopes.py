@@ -20,7 +20,7 @@ FEWEST_SLOPES = 25  # studies of equal weight; with fewer, the tails of their me
 
 @dataclass(frozen=True, eq=False)
 class Slopes:
-    """Each covariate has one of `spreads`, which times its one of `units` is the SD of its deviations.
+    """A covariate's deviations have the SD of its entry in `spreads`, times its entry in `units`.
 
     `placing` has a matrix for each, (theta, studies), that says where their deviations are.
     `loadings` is (rows, covariates): how a row depends on those of its study.
@@ -74,9 +74,8 @@ class Slopes:
         return by_study @ rows.log_likelihoods(nodes) + gained, np.matvec(root, pull), root
 
     def _placed(self, theta: Array, deviations: Array) -> Array:
-        return theta * ~self.is_open[:, None] + sum(
-            places @ deviations[..., k] for k, places in enumerate(self.placing)
-        )
+        placed = sum(places @ deviations[..., k] for k, places in enumerate(self.placing))
+        return theta * ~self.is_open[:, None] + placed
 
     def integrated(self, rows: NormalRows, nodes: Nodes, rng: np.random.Generator | None) -> tuple[Array, Nodes]:
         """Each study's log likelihood, and the nodes with deviations at their means and, as `raised_`, an SD off."""
