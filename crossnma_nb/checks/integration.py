@@ -14,7 +14,7 @@ from crossnma_nb.formatting import count, number
 from crossnma_nb.model.families import CLOGLOG, NORMAL
 from crossnma_nb.model.observed import observed_levels
 from crossnma_nb.results.mixes import Mix
-from crossnma_nb.results.populations import average_outcome, linked
+from crossnma_nb.results.populations import average_outcome
 from crossnma_nb.results.study_model import StudyModel
 from crossnma_nb.results.summaries import INTERVAL
 
@@ -55,7 +55,7 @@ def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> 
         levels, slopes = (d[:, :: max(1, d.shape[1] // DRAWS_PER_CHAIN)] for d in study.fitted(position, means))
         level = levels[..., 0] + (np.log(np.nan_to_num(row["time"], nan=1.0)) if family is CLOGLOG else 0)
         used, fine = (
-            linked(family, average_outcome(family, Mix.of(fit.copula.points(means, sds, points)), level, slopes))
+            family.level(average_outcome(family, Mix.of(fit.copula.points(means, sds, points)), level, slopes))
             for points in counts
         )
         errors = (used - fine) / ses[arm]

@@ -3,6 +3,7 @@
 Random effects with correlation 1/2 are the same as an independent one for each arm, with variance tau² / 2.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,7 +16,6 @@ from crossnma_nb.model.options import BASELINE_RISK
 from crossnma_nb.model.rows import arm_events
 from crossnma_nb.model.settings import study_means
 from crossnma_nb.results.estimate import Estimate
-from crossnma_nb.results.populations import linked
 
 FEWEST_EVENTS = 5  # and non-events, in an arm; with fewer, it is too far from normal for so few nodes
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
@@ -51,11 +51,25 @@ class Integral:
         slopes = [prognostic + fit.coefficients.within[..., fit.position(name)] for name in arms["treatment"]]
         return cls(fit.measure.family, np.stack(points, axis=1) - centre, np.array(slopes))
 
+    def _means(self, levels: Array, *functions: Callable[[Array], Array]) -> Array:
+        """Each arm's average outcome, from its level at the study's means, then that of each function of it."""
+        shape = np.broadcast_shapes(levels.shape, self.slopes[:, 0].shape)
+        totals = np.zeros((1 + len(functions), *shape), levels.dtype)
+        for point in self.points:
+            fitted = self.family.inverse(levels + np.einsum("ak,akcd->acd", point, self.slopes).astype(levels.dtype))
+            totals[0] += fitted
+            for total, function in zip(totals[1:], functions, strict=True):
+                total += function(fitted)
+        return totals.astype(float) / len(self.points)
+
     def marginal(self, levels: Array) -> Array:
-        """The link of each arm's average outcome, from its level at the study's means."""
-        moves = (np.einsum("ak,akcd->acd", point, self.slopes).astype(levels.dtype) for point in self.points)
-        total = sum(self.family.inverse(levels + move) for move in moves)
-        return linked(self.family, np.asarray(total, float) / len(self.points))
+        """The link of each arm's average outcome."""
+        return self.family.level(self._means(levels)[0])
+
+    def with_prior(self, levels: Array) -> tuple[Array, Array]:
+        """`marginal`, and each arm's part in the log of the prior's factor: see `Family.response`."""
+        mean, rise = self._means(levels, self.family.rise)
+        return self.family.level(mean), np.log(self.family.response(mean, rise)) / len(self.slopes)
 
     def conditional(self, marginal: Array, se: Array) -> tuple[Array, Array]:
         """Roughly the inverse of `marginal`, and its standard error. They only place the quadrature's nodes."""
@@ -143,9 +157,9 @@ class StudyLikelihood:
         errors = shrinkage * (np.multiply.outer(_NODES, level_sd)[:, None, None] - residual)
         errors = errors + np.multiply.outer(_NODES, own_sd)
         levels = self.crude + errors
-        if self.integral:  # an average of many points is as good in single precision
-            levels = self.integral.marginal(levels.astype(np.float32))
-        ratios = self.family.log_likelihood(levels, self.events, self.size) + errors**2 / (2 * self.variance)
+        # An average of many points is as good in single precision.
+        levels, prior = self.integral.with_prior(levels.astype(np.float32)) if self.integral else (levels, 0.0)
+        ratios = self.family.log_likelihood(levels, self.events, self.size) + prior + errors**2 / (2 * self.variance)
         ratios -= self.family.log_likelihood(self.family.crude(self.events, self.size)[0], self.events, self.size)
         by_arm = np.tensordot(_MASSES, np.exp(np.minimum(ratios, 50)), (0, 1))
         return self.normal(shift) + np.log(np.tensordot(_MASSES, by_arm.prod(axis=1), 1) + 1e-300)

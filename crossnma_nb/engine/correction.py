@@ -12,20 +12,43 @@ from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import Array
 
 ANCHOR_WARM_UP = 16  # steps; a chain that accepts most proposals forgets its start in a few
+MOST_NEWTON_STEPS = 12
+STRAIGHT = 0.02  # over a shorter move of the intercept, an arm's level leaves its tangent by under 0.0001
+
+
+def _levelled(stack: Stack, points: Array) -> tuple[Array, Array, Array]:
+    """Intercepts that put integrated arms' mean level where the summary, which is linear in the slopes, has it.
+
+    With them come the log likelihood, and that with the log of the prior's factor and of the move's Jacobian.
+    """
+    assert stack.sites is not None
+    linear, moved = stack.sites.linear, points.astype(float)
+    target = np.vecmat(linear.matrix.mean(axis=1), moved) + linear.offset.mean(axis=1, keepdims=True)
+    for _ in range(MOST_NEWTON_STEPS):
+        levels, responses = stack.rows.levels(moved)
+        step = np.clip((target - levels.mean(axis=1)) / responses.mean(axis=1), -3, 3)
+        moved[:, 0] += step
+        if np.abs(step).max() < STRAIGHT:
+            break
+    exact = stack.rows.log_likelihood_at(iter([(slice(None), levels + responses * step[:, None])]))
+    return moved[:, :1], exact, exact + np.log(responses).mean(axis=1) - np.log(responses.mean(axis=1))
 
 
 def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """At (studies, coefficients, points): that log ratio, and the log likelihood. Draws any held intercepts."""
+    """At (studies, coefficients, points): that log ratio, and the log likelihood. May replace intercepts."""
     summary = stack.summary
     step = points - summary.centre[..., None].astype(points.dtype)
     pull = (summary.information / 2).astype(points.dtype) @ step
     pull -= summary.slope[..., None].astype(points.dtype)
     against = np.einsum("sck,sck->sk", step, pull)
-    if stack.risk_sets is None:
+    if stack.risk_sets:
+        intercepts, exact, integral = stack.risk_sets.draw(points[:, stack.risk_sets.intervals :], rng)
+    elif stack.rows.points > 1:
+        intercepts, exact, integral = _levelled(stack, points)
+    else:
         exact = stack.rows.log_likelihood(points)
         return exact + against, exact
-    held = np.s_[:, : stack.risk_sets.intervals]
-    intercepts, exact, integral = stack.risk_sets.draw(points[:, stack.risk_sets.intervals :], rng)
+    held = np.s_[:, : intercepts.shape[1]]
     mean, precision = stack.free_mean[held][..., None], stack.free_precision[held]
     priors = np.vecmat(precision, (points[held] - mean) ** 2 - (intercepts - mean) ** 2) / 2
     points[held] = intercepts
@@ -136,7 +159,7 @@ def correct(stacks: Sequence[Stack], nodes: Nodes, rng: np.random.Generator) -> 
 
 
 def total_log_weight(by_study: Array, nodes: Nodes) -> Array:
-    return by_study.sum(axis=0) + sum(nodes[name][0] for name in ("untilt", "unpool") if name in nodes)
+    return by_study.sum(axis=0) + (nodes["unpool"][0] if "unpool" in nodes else 0)
 
 
 def normalised(log_weight: Array) -> Array:

@@ -84,7 +84,8 @@ def _vectors(rows: Sequence[Rows]) -> Data:
 
 
 def _arms(rows: Sequence[Rows]) -> Data:
-    return {"arms": sum(part.y.size for part in rows), "points": rows[0].points}
+    share = _flat(np.full(part.y.shape, 1 / part.y.shape[1]) for part in rows)
+    return {"arms": len(share), "points": rows[0].points, "share": share, "one": np.ones(len(share))}
 
 
 def _sums(rows: Sequence[Rows], first: Array, nowhere: int) -> Data:

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from crossnma_nb.engine.nodes import Nodes, study_variance
 from crossnma_nb.engine.normal_rows import block_diagonal
-from crossnma_nb.engine.proposal import expected_coefficients
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import Deviations, Units
 from crossnma_nb.model.design import Design, as_matrix
@@ -128,22 +127,6 @@ class Influence:
         is_sliced = np.isin(means, sliced)[of_each]
         resistance = is_sliced * offset / (1 - offset) / typical
         return Deviations(information, score, means[of_each], theta[means].mean(axis=1)[of_each], resistance)
-
-    def weight_gradient(self, log_weights: Array) -> Array:
-        """How the (studies, draws) log weights of integrated studies rise with theta.
-
-        Averaging over covariates favours steep slopes a little in every such study. No normal summary of a study
-        can say that, since it has no information on them, and over many studies it adds up.
-        """
-        gradient = np.zeros(self.design.width)
-        for stack in self.stacks:
-            if stack.rows.points > 1:
-                expected, found = expected_coefficients(stack, self.nodes), log_weights[stack.members]
-                expected -= expected.mean(axis=2, keepdims=True)
-                slopes = np.vecmat(found, np.linalg.pinv(expected, rtol=1e-6))
-                slopes[found.var(axis=1) > 0.3] = 0  # far from linear
-                gradient += self._in_theta(stack, slopes[:, None]).sum(axis=0)
-        return gradient
 
     def growth_with_tau(self) -> Array | None:
         """For each element of theta, g such that its variance grows about as 1 + g tau².

@@ -15,11 +15,11 @@ from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
 from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.program import write_program
-from crossnma_nb.engine.proposal import propose
+from crossnma_nb.engine.proposal import expected_coefficients, propose
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import EXACT, Stack, stack_studies
 from crossnma_nb.engine.units import STRIDE, Units, free_starts, modes_of
-from crossnma_nb.model.design import Combination, Design
+from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 
 PILOT_COST = 200_000  # microseconds
@@ -70,7 +70,6 @@ class Pilot:
         self._measure()
 
     def run(self, pool: Pool | None = None) -> None:
-        self.units = replace(self.units, tilt=self._tilt())
         self._adopt(pool or self._pool())
         self._sample()
         self._measure()
@@ -113,16 +112,6 @@ class Pilot:
         nodes = {name: np.ascontiguousarray(values[..., ::stride]) for name, values in self.nodes.items()}
         self.stacks, self.log_weights = quietened(self.design, self.stacks, nodes, self.iteration_cost, self.rng)
         self.efficiency = efficiency(total_log_weight(self.log_weights, nodes))
-        self.gradient = Influence(self.design, self.stacks, nodes).weight_gradient(self.log_weights)
-
-    def _tilt(self) -> tuple[Combination, float] | None:
-        """A normal row so distant that it is linear in theta, and stands in for the trend in the weights."""
-        gradient = self.gradient
-        trend = gradient @ self.nodes["theta"]
-        if trend.var() < 0.02:
-            return None
-        distance = 30 * trend.std()
-        return {int(k): gradient[k] / distance for k in np.flatnonzero(gradient)}, distance + trend.mean() / distance
 
     def explore(self) -> None:
         if self.design.bias is None:
@@ -143,7 +132,10 @@ class Pilot:
             before = self.efficiency
             if before >= GOOD_EFFICIENCY and not (integrated and step == 0):
                 return
-            self.stacks = [stack.refined(*self._moments(stack)) for stack in self.stacks]
+            self.stacks = [
+                stack.refined(*self._moments(stack), expected_coefficients(stack, self.nodes).mean(axis=2))
+                for stack in self.stacks
+            ]
             if step == 0:  # better summaries need fewer points
                 self.stacks = [stack.afresh() for stack in self.stacks]
             self.run()
@@ -241,7 +233,7 @@ class Pilot:
     def make_all_exact(self) -> None:
         """With no further run, which would be slow and say little more."""
         self.stacks, self.efficiency = self._with_exact(np.arange(len(self.design.studies))), 1.0
-        self.units = replace(self.units, tilt=None, pool=None)
+        self.units = replace(self.units, pool=None)
 
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""

@@ -16,7 +16,7 @@ from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
 from crossnma_nb.engine.summing import group_data, open_to_bias
 from crossnma_nb.engine.units import STRIDE, Deviations, Units
 from crossnma_nb.model.design import MOST_DISCOUNT, BiasStructure, Combination, Design, Spread, as_matrix
-from crossnma_nb.model.families import RISK_WALL, Array
+from crossnma_nb.model.families import LEAST_RESPONSE, RISK_WALL, Array
 from crossnma_nb.templating import environment
 
 MONITORS = (
@@ -30,7 +30,6 @@ MONITORS = (
     "probability",
     "level",
     "own",
-    "untilt",
 )
 
 
@@ -38,9 +37,8 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
     """`named` are combinations of theta to define as nodes too, for someone who runs the program by hand."""
     design, shifts, pool = units.sampled(design), units.shifts, units.pool
     width = pool.width if pool else design.width
-    tilt, tilt_y = units.tilt or ({}, 0)
     if shifts:
-        (design, stacks), (tilt, *named) = shifts.applied(design, stacks), shifts.combinations([tilt, *named])
+        (design, stacks), named = shifts.applied(design, stacks), shifts.combinations(named)
         width += shifts.count
     summarised = pool.rows if pool else normal_rows([stack for stack in stacks if stack.rule != EXACT], width)
     exact = [replace(stack, rows=design.rows_of(stack.members)) for stack in exact_stacks(stacks)]
@@ -54,8 +52,6 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         "n_studies": len(design.studies),
         "n_named": len(named),
         **ragged("named", as_matrix(named, width)),
-        **ragged("tilt", as_matrix([tilt], width)),
-        "tilt_y": tilt_y,
         "e": np.e,
         **_shared_data(design, everything, width, units),
         **units.data(design),
@@ -80,6 +76,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         spreads=spreads,
         units=units,
         risk_wall=RISK_WALL,
+        least_response=LEAST_RESPONSE,
         most_discount=MOST_DISCOUNT,
         stride=STRIDE,
     )

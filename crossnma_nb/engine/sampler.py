@@ -175,7 +175,7 @@ class _Run:
                 plugged_in[stack.members] = stack.risk_sets.log_likelihood_at(fitted)
             else:
                 rows = self.design.rows_of(stack.members)
-                eta = rows.link(fitted.astype(float))[..., None]
+                eta = rows.family.level(fitted.astype(float))[..., None]
                 plugged_in[stack.members] = rows.log_likelihood_at(iter([(slice(None), eta)]))[:, 0]
         table = {
             "deviance": 2 * (np.array([study.saturated for study in studies]) - mean),

@@ -46,19 +46,23 @@ def crude_sites(rows: Rows) -> Sites:
     if rows.residual is not None:
         participants, squares = rows.residual.T[..., None]
         precision = precision * np.maximum(participants - rows.y.shape[1] - 2, 1) / squares
-    return Sites(precision, precision * level, _linearised(rows, np.zeros(rows.matrix.shape[::2])))
+    origin = np.zeros(rows.matrix.shape[::2])
+    return Sites(precision, precision * level, linearised(rows, origin, origin))
 
 
-def _linearised(rows: Rows, coefficients: Array) -> Rows:
-    """Each integrated row's predictor as a linear function, exact at these coefficients."""
+def linearised(rows: Rows, mean: Array, expected: Array) -> Rows:
+    """Each integrated row's predictor as a linear function: exact at `mean`, with the gradient at `expected`.
+
+    Slopes shrink a study's effect. A gradient that held its random effect would let them explain that away.
+    """
     if rows.points == 1:
         return rows
-    shape = (len(coefficients), -1, rows.points)
-    eta = (np.matvec(rows.matrix, coefficients) + rows.offset).reshape(shape)
-    averaged = rows.link(rows.family.inverse(eta).mean(axis=2))
-    influence = rows.family.slope(eta) / np.maximum(rows.family.slope(averaged), 1e-300)[..., None]
-    matrix = np.vecmat(influence, rows.matrix.reshape(*eta.shape, -1)) / rows.points
-    return replace(rows, matrix=matrix, offset=averaged - np.matvec(matrix, coefficients), points=1)
+    family, shape = rows.family, (2, len(mean), -1, rows.points)
+    eta = (np.matvec(rows.matrix, [mean, expected]) + rows.offset).reshape(shape)
+    averaged = family.level(family.inverse(eta).mean(axis=3))
+    influence = family.slope(eta[1]) / np.maximum(family.slope(averaged[1]), 1e-300)[..., None]
+    matrix = np.vecmat(influence, rows.matrix.reshape(*influence.shape, -1)) / rows.points
+    return replace(rows, matrix=matrix, offset=averaged[0] - np.matvec(matrix, mean), points=1)
 
 
 @cache
@@ -90,7 +94,7 @@ def updated_sites(rows: Rows, sites: Sites, mean: Array, covariance: Array) -> S
         precision[block] = np.maximum(old_precision + 1 / spread - 1 / variance, old_precision / 16)
         gained = precision[block] - old_precision
         shift[block] = old_shift + gained * centre + moved * (1 / variance + gained)
-    return Sites(precision, shift, _linearised(rows, mean))
+    return Sites(precision, shift, sites.linear)
 
 
 def _softened(rows: Rows, eta: Array, y: Array, size: Array) -> Array:

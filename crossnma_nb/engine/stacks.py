@@ -10,7 +10,7 @@ from scipy import sparse
 
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.risk_sets import RiskSets
-from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
+from crossnma_nb.engine.sites import Sites, crude_sites, linearised, updated_sites
 from crossnma_nb.engine.summary import Summary, summary_of, with_prior
 from crossnma_nb.model.design import Design, Rows, Term, as_matrix
 from crossnma_nb.model.families import LOG, LOGIT, POISSON, Array
@@ -58,7 +58,7 @@ class Stack:
     arm_events: Array
     arm_shifts: Array
     risk_sets: RiskSets | None
-    sites: Sites | None  # dropped once tuning is over
+    sites: Sites | None  # dropped once tuning is over, except for integrated arms
     summary: Summary
     rule: Rule
     keep_draws: bool
@@ -110,15 +110,17 @@ class Stack:
         anchor = self.anchor and {name: values[chosen] for name, values in self.anchor.items()}
         return replace(_selected(self, chosen), links=links, anchor=anchor)
 
-    def refined(self, mean: Array, covariance: Array) -> Self:
-        """Summarised afresh, for where the coefficients have turned out to lie."""
+    def refined(self, mean: Array, covariance: Array, expected: Array) -> Self:
+        """Summarised afresh, for where the coefficients have turned out to lie. `expected` lacks random effects."""
         assert self.sites is not None
-        return self._with_sites(updated_sites(self.rows, self.sites, mean, covariance), mean)
+        sites = updated_sites(self.rows, self.sites, mean, covariance)
+        expected = np.hstack([mean[:, : self.free], expected[:, self.free :]])
+        return self._with_sites(replace(sites, linear=linearised(self.rows, mean, expected)), mean)
 
     def for_sampling(self) -> Self:
         """Without what only the pilot needs, since every stretch of every chain is sent a copy."""
         if self.risk_sets is None or self.rule == EXACT:
-            return replace(self, sites=None, risk_sets=None)
+            return replace(self, sites=self.sites if self.rows.points > 1 else None, risk_sets=None)
         return replace(self, sites=None, rows=_selected(self.rows, np.s_[:, :0]))
 
     def afresh(self) -> Self:

@@ -12,7 +12,7 @@ from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
-from crossnma_nb.model.design import Combination, Design, Spread
+from crossnma_nb.model.design import Design, Spread
 from crossnma_nb.model.families import Array
 
 # JAGS's slice sampler steps by 1, and does best when that is this many SDs. Its own adaptation settles on one SD.
@@ -47,7 +47,6 @@ class Units:
     growth: Array | None = None
     shifts: Shifts | None = None
     deviations: Deviations | None = None
-    tilt: tuple[Combination, float] | None = None  # a row like a prior's, which the weights take out again
     pool: Pool | None = None
     biased: Array | None = None
     by_luck: bool = False  # indicators follow their probabilities, by a uniform node each

@@ -99,6 +99,11 @@ class Rows:
 
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
+        for block, eta in self._at_points(coefficients):
+            yield block, eta[:, :, 0] if self.points == 1 else self.family.level(_mean(self.family.inverse(eta)))
+
+    def _at_points(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
+        """The same before any averaging: (studies, rows, points, draws)."""
         studies, _, draws = coefficients.shape
         # An average of many points is as good in single precision, whatever the counts.
         dtype = np.float32 if self.points > 1 else self.matrix.dtype
@@ -110,20 +115,20 @@ class Rows:
             eta = self.lines(lines).astype(dtype, copy=False) @ coefficients
             if has_offset:
                 eta += self.offset[:, lines, None]
-            if self.points > 1:
-                fitted = self.family.inverse(eta).reshape(studies, -1, self.points, draws).mean(axis=2)
-                eta = self.link(fitted.astype(float))
-            yield slice(start, start + step), eta
-
-    def link(self, fitted: Array) -> Array:
-        """The link of fitted values, kept finite where rounding has put them on a bound."""
-        if self.family.distribution != "normal":
-            fitted = np.clip(fitted, 1e-300, 1 - 1e-15 if self.family.distribution == "binomial" else None)
-        return self.family.link(fitted)
+            yield slice(start, start + step), eta.reshape(studies, -1, self.points, draws)
 
     def log_likelihood(self, coefficients: Array) -> Array:
         """(studies, coefficients, draws) -> (studies, draws)."""
         return self.log_likelihood_at(self.predictors(coefficients))
+
+    def levels(self, coefficients: Array) -> tuple[Array, Array]:
+        """Integrated rows' link-scale values and their `Family.response`, both (studies, rows, draws)."""
+        family, found = self.family, []
+        for _, eta in self._at_points(coefficients):
+            mean = _mean(fitted := family.inverse(eta))
+            found.append((family.level(mean), family.response(mean, _mean(family.rise(fitted)))))
+        levels, responses = np.concatenate(found, axis=2)
+        return levels, responses
 
     def log_likelihood_at(self, predictors: Iterator[tuple[slice, Array]]) -> Array:
         total = np.zeros(1)
@@ -134,6 +139,10 @@ class Rows:
             return total
         participants, squares = self.residual.T[..., None]
         return -participants / 2 * np.log(squares - 2 * total)  # the variance integrated out under a 1/sigma prior
+
+
+def _mean(at_points: Array) -> Array:
+    return at_points.mean(axis=2).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,18 +134,11 @@ def average_outcome(family: Family, mix: Mix, level: Array, slopes: Array) -> Ar
     return mix.average(family.inverse, level, slopes)
 
 
-def linked(family: Family, outcomes: Array) -> Array:
-    """The link of average outcomes, kept finite."""
-    if family is NORMAL:
-        return outcomes
-    return family.link(np.clip(outcomes, 1e-300, None if family is POISSON else 1 - 1e-15))
-
-
 def _level_giving(family: Family, mix: Mix, average: Array, slopes: Array) -> Array:
     """The level at the mean covariates for which the population's average, on the link scale, is that given."""
     level = average
     for _ in range(200):  # the average moves with the level and never faster, so this cannot overshoot
-        gap = average - linked(family, average_outcome(family, mix, level, slopes))
+        gap = average - family.level(average_outcome(family, mix, level, slopes))
         level = level + gap
         if np.abs(gap).max() < 1e-7:
             break
@@ -181,7 +174,7 @@ def _population(fit: Estimate, mix: Mix, baseline: str | Baseline) -> Population
         [average_outcome(family, mix, levels[..., k], slopes + interactions(fit, k)) for k in range(levels.shape[-1])],
         axis=-1,
     )
-    marginal = conditional if family is NORMAL else linked(family, outcomes)
+    marginal = conditional if family is NORMAL else family.level(outcomes)
     return replace(found, marginal=marginal, absolute=None if level is None else outcomes, baseline=source)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from crossnma_nb.checks import node_split, sensitivity
 from crossnma_nb.checks.refitting import fit_one
@@ -13,6 +13,7 @@ from crossnma_nb.checks.study_likelihood import StudyLikelihood
 from tests.checks.networks import checked, contrasts, fitted, trials
 
 RISKS = {"OR": expit, "RR": lambda eta: np.exp(np.minimum(eta, 0)), "HR": lambda eta: -np.expm1(-np.exp(eta))}
+LINKS = {"OR": logit, "HR": lambda risk: np.log(-np.log1p(-np.minimum(risk, 1 - 1e-12)))}
 
 
 def dense(measure, studies=36, seed=1):
@@ -71,8 +72,9 @@ def test_an_integrated_study_s_likelihood_is_that_of_plain_quadrature(measure):
         slopes = fit.parameter_draws["prognostic[age]"][0, draw] + within
         people = fit.coefficients.at_centre[0, draw, places] + slopes * (ages - fit.coefficients.centre[0])
         levels = grid[:, None] + nodes * fit.parameter_draws["tau"][0, draw] / np.sqrt(2)
-        risks = RISKS[measure](levels[..., None, None] + people).mean(axis=2)
-        by_arm = stats.norm.pdf(nodes) @ stats.binom.pmf(own["events"], 60, risks)
+        risks, raised = (RISKS[measure](levels[..., None, None] + people + up).mean(axis=2) for up in (0, 1e-4))
+        prior = np.clip(np.nan_to_num((LINKS[measure](raised) - LINKS[measure](risks)) / 1e-4), 0, 1) ** (1 / len(own))
+        by_arm = stats.norm.pdf(nodes) @ (prior * stats.binom.pmf(own["events"], 60, risks))
         plain.append(np.log(by_arm.prod(axis=1).sum()))
     study = StudyLikelihood.of(fit, "S3")
     assert np.std(study.exact()[0, :25] - plain) < 0.005 < np.std(study.normal()[0, :25] - plain)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossnma_nb.engine import pilot, risk_sets
+from crossnma_nb.engine import risk_sets
 from crossnma_nb.model.design import Rows
 from crossnma_nb.model.families import LOG, LOGIT, POISSON
 from tests.engine.networks import assert_same_posterior, fit
@@ -70,22 +70,6 @@ def test_baseline_hazards_in_closed_form_agree_with_weighted_ones(monkeypatch):
             other = weighted.study_draws[study][name]
             assert draws.mean() == pytest.approx(other.mean(), abs=0.15 * other.std())
             assert draws.std() == pytest.approx(other.std(), rel=0.12)
-
-
-def test_the_weights_take_a_tilt_out_again(monkeypatch):
-    """Even one that is wrong, and moves the first effect by most of its SD."""
-    data = networks.evidence("OR", "aaaaaaaa", size=200)
-    plain = networks.fit(data, model={"effects": "common"})
-
-    def wrong(self):
-        draws = self.nodes["theta"][0]
-        return {0: 0.8 / draws.std() / 30}, 30 + 0.8 * draws.mean() / draws.std() / 30
-
-    monkeypatch.setattr(pilot.Pilot, "_tilt", wrong)
-    monkeypatch.setattr(pilot, "GOOD_EFFICIENCY", 2)
-    tilted = networks.fit(data, model={"effects": "common"})
-    assert 0.4 < tilted.sampling.weight_efficiency < 0.65
-    assert_same_posterior(plain, tilted)
 
 
 @pytest.mark.parametrize("family", [LOGIT, LOG, POISSON])

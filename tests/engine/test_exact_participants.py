@@ -22,6 +22,7 @@ def exact_draws(analysis):
     plan = make_plan(design, analysis.spec.sampling)
     families = {"_".join(stack.likelihood) for stack in plan.stacks}
     watched = [f"{name}_{'loss' if 'people' in name else 'mean'}" for name in families if "rows" not in name]
+    watched += [f"{name}_response" for name in families if "integrated" in name and "poisson" not in name]
     program = replace(plan.program, monitors=("theta", "own", *watched))
     nodes = jags.run_chain(program, plan.starts[0], seed=1, warm_up=5, draws=4, thin=1)[0]
     for stack in stacks.exact_stacks(plan.stacks):
@@ -45,6 +46,11 @@ def test_vectors_give_the_likelihood_of_the_rows(measure):
             mean, nodes[f"{family}_{form}_mean"] = np.split(nodes[f"{family}_{form}_mean"], [rows.y.size])
             points = rows.family.inverse(rows.matrix @ own + rows.offset[..., None])
             assert mean == pytest.approx(points.reshape(len(mean), 32, -1).mean(axis=1))
+            if family != "poisson":
+                found, nodes[f"{family}_{form}_response"] = np.split(nodes[f"{family}_{form}_response"], [len(mean)])
+                raised = rows.family.inverse(rows.matrix @ own + rows.offset[..., None] + 1e-6)
+                moved = rows.family.link(raised.reshape(len(mean), 32, -1).mean(axis=1)) - rows.family.link(mean)
+                assert found == pytest.approx(moved / 1e-6, abs=1e-4)
     assert forms == {"people", "integrated", "rows"}
 
 

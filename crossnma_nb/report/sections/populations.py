@@ -39,6 +39,11 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
                 else "With no participant data, they were taken as uncorrelated."
             )
             * (len(copula.correlation) > 1),
+            (
+                "Each aggregate study's intercept prior was rescaled to be flat in its linked average outcome, "
+                "so that it favoured no slope."
+            )
+            * (fit.measure.family.distribution == "binomial"),
         )
         * ("arms" in formats),
         "Reported contrasts entered at their covariates' means." * ("contrasts" in formats),
