@@ -36,8 +36,18 @@ ROWS: dict[str, tuple[int, Callable[[int], cn.Analysis]]] = {
     ),
     "Trials, adjust2": (200, partial(trials, bias={"method": "adjust2"})),
     "Trials, adjust2 with a weight": (100, partial(trials, bias={"method": "adjust2", "weight": 0.3})),
+    "Trials, adjust2 with a covariate and a common effect": (
+        100,
+        lambda count: trials(count, bias={"method": "adjust2", "covariate": "year"}).with_options(
+            model={"effects": "common"}
+        ),
+    ),
     "Trials, exact likelihood": (100, partial(trials, sampling={"likelihood": "exact"})),
     "Trials, integrated, beside 4,000 participants": (50, integrated),
+    "Trials, integrated, exchangeable prognostic slopes": (
+        30,
+        lambda count: integrated(count).with_options(regression={"prognostic": "exchangeable"}),
+    ),
     "Studies of 200 participants": (100, _studies),
     "Studies of 200 participants, event times": (100, partial(_studies, measure="HR")),
     "Studies of 200 participants, exchangeable prognostic slopes": (100, partial(_studies, prognostic="exchangeable")),

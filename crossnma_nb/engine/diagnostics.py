@@ -26,9 +26,12 @@ def _blom_scores(count: int) -> Array:
 
 
 def _normal_scores(draws: Array) -> Array:
-    """Five times as fast as ArviZ's ranking. Ties are resampled repeats, whose scores barely differ."""
-    scores = np.empty(draws.size)
-    scores[np.argsort(draws, axis=None)] = _blom_scores(draws.size)
+    """Several times as fast as ArviZ's ranking. Ties share a score, since processors sort them differently."""
+    order, scores = np.argsort(draws, axis=None), np.empty(draws.size)
+    ordered = draws.ravel()[order]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    repeats = np.diff(starts, append=draws.size)
+    scores[order] = np.repeat(np.add.reduceat(_blom_scores(draws.size), starts) / repeats, repeats)
     return scores.reshape(draws.shape)
 
 

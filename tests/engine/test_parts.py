@@ -50,6 +50,12 @@ def test_diagnostics_equal_those_of_arviz():
     assert ess == pytest.approx(array_stats().ess(draws, method="bulk"), rel=0.01)
 
 
+def test_the_order_of_repeated_draws_changes_no_diagnostic():
+    """Negating the draws reverses their ranks, but not the order in which a sort leaves ties."""
+    draws = np.random.default_rng(1).normal(size=(4, 100)).repeat(3, axis=1)
+    assert rhat_and_ess(draws) == pytest.approx(rhat_and_ess(-draws), rel=1e-9)
+
+
 def test_resampling_keeps_order_and_proportion():
     log_weight = np.random.default_rng(1).normal(size=500)
     picks = resample(log_weight, 0.3)
