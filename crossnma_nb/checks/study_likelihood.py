@@ -3,13 +3,14 @@
 Random effects with correlation 1/2 are the same as an independent one for each arm, with variance tau² / 2.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from crossnma_nb.model.averaging import averaged
+from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import NORMAL, POISSON, Array, Family
 from crossnma_nb.model.observed import observed_levels
 from crossnma_nb.model.options import BASELINE_RISK
@@ -51,25 +52,19 @@ class Integral:
         slopes = [prognostic + fit.coefficients.within[..., fit.position(name)] for name in arms["treatment"]]
         return cls(fit.measure.family, np.stack(points, axis=1) - centre, np.array(slopes))
 
-    def _means(self, levels: Array, *functions: Callable[[Array], Array]) -> Array:
-        """Each arm's average outcome, from its level at the study's means, then that of each function of it."""
-        shape = np.broadcast_shapes(levels.shape, self.slopes[:, 0].shape)
-        totals = np.zeros((1 + len(functions), *shape), levels.dtype)
-        for point in self.points:
-            fitted = self.family.inverse(levels + np.einsum("ak,akcd->acd", point, self.slopes).astype(levels.dtype))
-            totals[0] += fitted
-            for total, function in zip(totals[1:], functions, strict=True):
-                total += function(fitted)
-        return totals.astype(float) / len(self.points)
+    def averaged(self, levels: Array) -> tuple[Array, Array]:
+        """From each arm's level at the study's means: the link of its average outcome, and its response."""
+        levels = np.broadcast_to(levels, np.broadcast_shapes(levels.shape, self.slopes[:, 0].shape))
+        step, blocks = max(16, CACHE_SIZE // (levels[..., 0].size * len(self.points))), []
+        for start in range(0, self.slopes.shape[-1], step):
+            draws = np.s_[..., start : start + step]
+            moves = self.points.swapaxes(0, 1)[:, None] @ self.slopes[draws].swapaxes(1, 2)
+            blocks.append(averaged(self.family, levels[draws][..., None, :] + moves.astype(levels.dtype)))
+        marginal, response = np.concatenate(blocks, axis=-1)
+        return marginal, response
 
     def marginal(self, levels: Array) -> Array:
-        """The link of each arm's average outcome."""
-        return self.family.level(self._means(levels)[0])
-
-    def with_prior(self, levels: Array) -> tuple[Array, Array]:
-        """`marginal`, and each arm's part in the log of the prior's factor: see `Family.response`."""
-        mean, rise = self._means(levels, self.family.rise)
-        return self.family.level(mean), np.log(self.family.response(mean, rise)) / len(self.slopes)
+        return self.averaged(levels)[0]
 
     def conditional(self, marginal: Array, se: Array) -> tuple[Array, Array]:
         """Roughly the inverse of `marginal`, and its standard error. They only place the quadrature's nodes."""
@@ -158,8 +153,9 @@ class StudyLikelihood:
         errors = errors + np.multiply.outer(_NODES, own_sd)
         levels = self.crude + errors
         # An average of many points is as good in single precision.
-        levels, prior = self.integral.with_prior(levels.astype(np.float32)) if self.integral else (levels, 0.0)
-        ratios = self.family.log_likelihood(levels, self.events, self.size) + prior + errors**2 / (2 * self.variance)
+        levels, response = self.integral.averaged(levels.astype(np.float32)) if self.integral else (levels, 1.0)
+        ratios = self.family.log_likelihood(levels, self.events, self.size) + errors**2 / (2 * self.variance)
+        ratios += np.log(response) / len(self.arms)  # the Jacobian of an integrated study's prior
         ratios -= self.family.log_likelihood(self.family.crude(self.events, self.size)[0], self.events, self.size)
         by_arm = np.tensordot(_MASSES, np.exp(np.minimum(ratios, 50)), (0, 1))
         return self.normal(shift) + np.log(np.tensordot(_MASSES, by_arm.prod(axis=1), 1) + 1e-300)

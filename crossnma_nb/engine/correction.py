@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from crossnma_nb.engine.integrated import levelled, plain_intercept
 from crossnma_nb.engine.nodes import Nodes, in_blocks
 from crossnma_nb.engine.proposal import conditional, dimensions, placed, standard_points
 from crossnma_nb.engine.stacks import EXACT, UNWEIGHTED, Stack, exact_stacks
@@ -12,26 +13,6 @@ from crossnma_nb.model.design import CACHE_SIZE
 from crossnma_nb.model.families import Array
 
 ANCHOR_WARM_UP = 16  # steps; a chain that accepts most proposals forgets its start in a few
-MOST_NEWTON_STEPS = 12
-STRAIGHT = 0.02  # over a shorter move of the intercept, an arm's level leaves its tangent by under 0.0001
-
-
-def _levelled(stack: Stack, points: Array) -> tuple[Array, Array, Array]:
-    """Intercepts that put integrated arms' mean level where the summary, which is linear in the slopes, has it.
-
-    With them come the log likelihood, and that with the log of the prior's factor and of the move's Jacobian.
-    """
-    assert stack.sites is not None
-    linear, moved = stack.sites.linear, points.astype(float)
-    target = np.vecmat(linear.matrix.mean(axis=1), moved) + linear.offset.mean(axis=1, keepdims=True)
-    for _ in range(MOST_NEWTON_STEPS):
-        levels, responses = stack.rows.levels(moved)
-        step = np.clip((target - levels.mean(axis=1)) / responses.mean(axis=1), -3, 3)
-        moved[:, 0] += step
-        if np.abs(step).max() < STRAIGHT:
-            break
-    exact = stack.rows.log_likelihood_at(iter([(slice(None), levels + responses * step[:, None])]))
-    return moved[:, :1], exact, exact + np.log(responses).mean(axis=1) - np.log(responses.mean(axis=1))
 
 
 def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -43,14 +24,18 @@ def _exact_over_summary(stack: Stack, points: Array, rng: np.random.Generator) -
     against = np.einsum("sck,sck->sk", step, pull)
     if stack.risk_sets:
         intercepts, exact, integral = stack.risk_sets.draw(points[:, stack.risk_sets.intervals :], rng)
+        under_prior = intercepts
     elif stack.rows.points > 1:
-        intercepts, exact, integral = _levelled(stack, points)
+        assert stack.sites is not None
+        intercepts, exact, integral = levelled(stack.rows, stack.sites.linear, points)
+        weights, offset = plain_intercept(stack.rows, stack.sites.linear)
+        under_prior = (np.vecmat(weights, points) + offset)[:, None]
     else:
         exact = stack.rows.log_likelihood(points)
         return exact + against, exact
     held = np.s_[:, : intercepts.shape[1]]
     mean, precision = stack.free_mean[held][..., None], stack.free_precision[held]
-    priors = np.vecmat(precision, (points[held] - mean) ** 2 - (intercepts - mean) ** 2) / 2
+    priors = np.vecmat(precision, (points[held] - mean) ** 2 - (under_prior - mean) ** 2) / 2
     points[held] = intercepts
     return integral + priors + against, exact
 

@@ -36,22 +36,29 @@ def exact_data(stacks: Sequence[Stack], width: int) -> Data:
         "linked_at": np.flatnonzero(is_free == 0) + 1,
         "free_step": _flat(map(free_steps, stacks)),
         "free_mean": _flat(stack.free_mean for stack in stacks),
-        "free_precision": _flat(stack.free_precision for stack in stacks),
+        "free_precision": _flat(map(_free_precision, stacks)),
         **ragged("direction", _diagonal(stack.summary.directions for stack in stacks)),
         **ragged("gain", _diagonal(stack.summary.free_gain for stack in stacks)),
         **_likelihood_data(stacks, len(is_free)),
     }
 
 
+def _free_precision(stack: Stack) -> Array:
+    """An integrated study's intercept has its prior elsewhere."""
+    is_moved = (np.arange(stack.free) == 0) & (stack.rows.points > 1)
+    return stack.free_precision * np.where(is_moved, 1e-10, 1)
+
+
 def _likelihood_data(stacks: Sequence[Stack], coefficients: int) -> Data:
     data: Data = {"likelihoods": []}
     before = 0  # coefficients
-    for (family, form), alike in groupby(stacks, key=lambda stack: stack.likelihood):
+    for (family, form), group in groupby(stacks, key=lambda stack: stack.likelihood):
+        alike = list(group)
         rows, name = [stack.rows for stack in alike], f"{family}_{form}"
         sizes = _flat(np.full(len(part.y), part.matrix.shape[2]) for part in rows)
         last = before + np.cumsum(sizes)
         named = {"y": _flat(part.y for part in rows), "size": _flat(part.size for part in rows)}
-        named["offset"] = _flat(part.offset for part in rows)
+        named |= {"offset": _flat(part.offset for part in rows), "wall": np.zeros(len(named["y"]))}
         data["likelihoods"].append({"name": name, "family": family, "form": form, "has_offset": named["offset"].any()})
         if form == "rows":
             lines = _diagonal(part.lines() for part in rows)
@@ -59,11 +66,11 @@ def _likelihood_data(stacks: Sequence[Stack], coefficients: int) -> Data:
                 (lines.data, lines.indices + before, lines.indptr), (lines.shape[0], coefficients)
             )
             data |= ragged(name, beside) | {f"n_{name}": len(named["y"])}
-            named |= {"wall": np.zeros(len(named["y"]))} | (_variances(rows) if family == "student" else {})
+            named |= _variances(rows) if family == "student" else {}
         else:
-            data[f"n_{name}"] = len(sizes)
+            data[f"n_{name}"] = len(named["y"] if form == "integrated" else sizes)
             named |= {"first": last - sizes + 1, "last": last} | _vectors(rows)
-            named |= _arms(rows) if form == "integrated" else _sums(rows, named["first"], coefficients + 1)
+            named |= _integrated(alike) if form == "integrated" else _sums(rows, named["first"], coefficients + 1)
         data |= {f"{name}_{part}": values for part, values in named.items()}
         before = int(last[-1])
     return data
@@ -83,9 +90,17 @@ def _vectors(rows: Sequence[Rows]) -> Data:
     return {"x": padded(matrices), "width": widths, "from": np.cumsum(heights) - heights + 1, "to": np.cumsum(heights)}
 
 
-def _arms(rows: Sequence[Rows]) -> Data:
-    share = _flat(np.full(part.y.shape, 1 / part.y.shape[1]) for part in rows)
-    return {"arms": len(share), "points": rows[0].points, "share": share, "one": np.ones(len(share))}
+def _integrated(stacks: Sequence[Stack]) -> Data:
+    arms = _flat(np.full(len(stack.members), stack.rows.y.shape[1]) for stack in stacks)
+    return {
+        "studies": len(arms),
+        "points": stacks[0].rows.points,
+        "first_arm": np.cumsum(arms) - arms + 1,
+        "last_arm": np.cumsum(arms),
+        "prior_mean": _flat(stack.free_mean[:, 0] for stack in stacks),
+        "prior_precision": _flat(stack.free_precision[:, 0] for stack in stacks),
+        "one": np.ones(len(arms)),
+    }
 
 
 def _sums(rows: Sequence[Rows], first: Array, nowhere: int) -> Data:

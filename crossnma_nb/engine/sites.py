@@ -5,11 +5,12 @@ propose: weights restore the exact likelihood, so a poor one costs time and neve
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from crossnma_nb.engine.integrated import at_means
 from crossnma_nb.model.design import Rows
 from crossnma_nb.model.families import LOG, RISK_WALL, Array
 
@@ -46,23 +47,7 @@ def crude_sites(rows: Rows) -> Sites:
     if rows.residual is not None:
         participants, squares = rows.residual.T[..., None]
         precision = precision * np.maximum(participants - rows.y.shape[1] - 2, 1) / squares
-    origin = np.zeros(rows.matrix.shape[::2])
-    return Sites(precision, precision * level, linearised(rows, origin, origin))
-
-
-def linearised(rows: Rows, mean: Array, expected: Array) -> Rows:
-    """Each integrated row's predictor as a linear function: exact at `mean`, with the gradient at `expected`.
-
-    Slopes shrink a study's effect. A gradient that held its random effect would let them explain that away.
-    """
-    if rows.points == 1:
-        return rows
-    family, shape = rows.family, (2, len(mean), -1, rows.points)
-    eta = (np.matvec(rows.matrix, [mean, expected]) + rows.offset).reshape(shape)
-    averaged = family.level(family.inverse(eta).mean(axis=3))
-    influence = family.slope(eta[1]) / np.maximum(family.slope(averaged[1]), 1e-300)[..., None]
-    matrix = np.vecmat(influence, rows.matrix.reshape(*influence.shape, -1)) / rows.points
-    return replace(rows, matrix=matrix, offset=averaged[0] - np.matvec(matrix, mean), points=1)
+    return Sites(precision, precision * level, at_means(rows))
 
 
 @cache

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from crossnma_nb.engine.integrated import linearised, prior_moved
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.risk_sets import RiskSets
-from crossnma_nb.engine.sites import Sites, crude_sites, linearised, updated_sites
+from crossnma_nb.engine.sites import Sites, crude_sites, updated_sites
 from crossnma_nb.engine.summary import Summary, summary_of, with_prior
 from crossnma_nb.model.design import Design, Rows, Term, as_matrix
 from crossnma_nb.model.families import LOG, LOGIT, POISSON, Array
@@ -114,8 +115,10 @@ class Stack:
         """Summarised afresh, for where the coefficients have turned out to lie. `expected` lacks random effects."""
         assert self.sites is not None
         sites = updated_sites(self.rows, self.sites, mean, covariance)
-        expected = np.hstack([mean[:, : self.free], expected[:, self.free :]])
-        return self._with_sites(replace(sites, linear=linearised(self.rows, mean, expected)), mean)
+        if self.rows.points > 1:
+            expected = np.hstack([mean[:, : self.free], expected[:, self.free :]])
+            sites = replace(sites, linear=linearised(self.rows, mean, expected))
+        return self._with_sites(sites, mean)
 
     def for_sampling(self) -> Self:
         """Without what only the pilot needs, since every stretch of every chain is sent a copy."""
@@ -142,7 +145,11 @@ class Stack:
         return self._with_sites(replace(sites, precision=precision, shift=slope + precision * eta), mean)
 
     def _with_sites(self, sites: Sites, centre: Array) -> Self:
-        summary = summary_of(*sites.quadratic(), centre, self.free_mean, self.free_precision, self.loadings)
+        information, score = sites.quadratic()
+        if self.rows.points > 1:
+            moved = prior_moved(self.rows, sites.linear, self.free_mean[:, :1], self.free_precision[:, :1])
+            information, score = information + moved[0], score + moved[1]
+        summary = summary_of(information, score, centre, self.free_mean, self.free_precision, self.loadings)
         return replace(self, sites=sites, summary=summary)
 
 

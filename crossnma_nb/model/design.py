@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import sparse
 
+from crossnma_nb.model.averaging import averaged
 from crossnma_nb.model.distributions import Beta, Distribution, Normal, Turner
 from crossnma_nb.model.families import LOG, LOGIT, POISSON, Array, Family
 
@@ -100,7 +101,7 @@ class Rows:
     def predictors(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of a stack's rows, each with its link-scale values: (studies, rows, draws)."""
         for block, eta in self._at_points(coefficients):
-            yield block, eta[:, :, 0] if self.points == 1 else self.family.level(_mean(self.family.inverse(eta)))
+            yield block, eta[:, :, 0] if self.points == 1 else averaged(self.family, eta)[0]
 
     def _at_points(self, coefficients: Array) -> Iterator[tuple[slice, Array]]:
         """The same before any averaging: (studies, rows, points, draws)."""
@@ -122,12 +123,9 @@ class Rows:
         return self.log_likelihood_at(self.predictors(coefficients))
 
     def levels(self, coefficients: Array) -> tuple[Array, Array]:
-        """Integrated rows' link-scale values and their `Family.response`, both (studies, rows, draws)."""
-        family, found = self.family, []
-        for _, eta in self._at_points(coefficients):
-            mean = _mean(fitted := family.inverse(eta))
-            found.append((family.level(mean), family.response(mean, _mean(family.rise(fitted)))))
-        levels, responses = np.concatenate(found, axis=2)
+        """Integrated rows' link-scale values and responses, both (studies, rows, draws)."""
+        blocks = [averaged(self.family, eta) for _, eta in self._at_points(coefficients)]
+        levels, responses = np.concatenate(blocks, axis=2)
         return levels, responses
 
     def log_likelihood_at(self, predictors: Iterator[tuple[slice, Array]]) -> Array:
@@ -139,10 +137,6 @@ class Rows:
             return total
         participants, squares = self.residual.T[..., None]
         return -participants / 2 * np.log(squares - 2 * total)  # the variance integrated out under a 1/sigma prior
-
-
-def _mean(at_points: Array) -> Array:
-    return at_points.mean(axis=2).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,15 +12,13 @@ Array = NDArray[np.floating]
 
 # The log likelihood falls this steeply once a risk would pass 1: a wall that a sampler can still walk away from.
 RISK_WALL = 1e9
-LEAST_RESPONSE = 1e-6  # only rounding gives less
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
     """A row's log likelihood is `y * event_term(eta) - size * size_term(eta)`, up to a constant.
 
-    `size` is the number at risk, the exposure, or 1. `terms` may overwrite its argument. `rise` is `slope` as a
-    function of the fitted value.
+    `size` is the number at risk, the exposure, or 1. `terms` may overwrite its argument.
     """
 
     name: str
@@ -28,7 +26,6 @@ class Family:
     link: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     terms: Callable[[Array], tuple[Array, Array]]
-    rise: Callable[[Array], Array]
 
     def __reduce__(self) -> str:
         return self.name.upper()  # workers look families up by name
@@ -62,21 +59,9 @@ class Family:
 
     def level(self, fitted: Array) -> Array:
         """The link, kept finite where rounding has put fitted values on a bound."""
-        return self.link(self._inside(fitted))
-
-    def response(self, mean: Array, mean_rise: Array) -> Array:
-        """How far the level of people's mean outcome moves, when each one's own level moves by 1.
-
-        Its geometric mean over the arms is a factor in the prior of an integrated study's intercept, which is then
-        flat in that level. Steep slopes leave more room for the intercept itself, so a prior flat in that would
-        favour them once for every such study.
-        """
-        return np.clip(mean_rise / self.rise(self._inside(mean)), LEAST_RESPONSE, 1)
-
-    def _inside(self, fitted: Array) -> Array:
         if self.distribution == "normal":
             return fitted
-        return np.clip(fitted, 1e-300, 1 - 1e-15 if self.distribution == "binomial" else None)
+        return self.link(np.clip(fitted, 1e-300, 1 - 1e-15 if self.distribution == "binomial" else None))
 
 
 def _exp(eta: Array) -> Array:
@@ -111,21 +96,14 @@ def _identity(values: Array) -> Array:
     return values
 
 
-LOGIT = Family("logit", "binomial", logit, _logistic, _logit_terms, lambda risk: risk * (1 - risk))
-LOG = Family(
-    "log", "binomial", np.log, lambda eta: np.exp(np.minimum(eta, 0)), _log_terms, lambda risk: risk * (risk < 1)
-)
+LOGIT = Family("logit", "binomial", logit, _logistic, _logit_terms)
+LOG = Family("log", "binomial", np.log, lambda eta: np.exp(np.minimum(eta, 0)), _log_terms)
 CLOGLOG = Family(
-    "cloglog",
-    "binomial",
-    lambda risk: np.log(-np.log1p(-risk)),
-    lambda eta: -np.expm1(-_exp(eta)),
-    _cloglog_terms,
-    lambda risk: (risk - 1) * np.log1p(-np.minimum(risk, 1 - np.finfo(risk.dtype).eps)),
+    "cloglog", "binomial", lambda risk: np.log(-np.log1p(-risk)), lambda eta: -np.expm1(-_exp(eta)), _cloglog_terms
 )
-POISSON = Family("poisson", "poisson", np.log, _exp, lambda eta: (np.minimum(eta, 60), _exp(eta)), _identity)
+POISSON = Family("poisson", "poisson", np.log, _exp, lambda eta: (np.minimum(eta, 60), _exp(eta)))
 # Normal rows are standardised, with their observation in the offset: y is 0 and the error has variance 1.
-NORMAL = Family("normal", "normal", _identity, _identity, lambda eta: (eta, eta * eta / 2), np.ones_like)
+NORMAL = Family("normal", "normal", _identity, _identity, lambda eta: (eta, eta * eta / 2))
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ def exact_draws(analysis):
     design = build_model(network, analysis.spec, settings).design
     plan = make_plan(design, analysis.spec.sampling)
     families = {"_".join(stack.likelihood) for stack in plan.stacks}
-    watched = [f"{name}_{'loss' if 'people' in name else 'mean'}" for name in families if "rows" not in name]
-    watched += [f"{name}_response" for name in families if "integrated" in name and "poisson" not in name]
+    watched = [f"{name}_{'loss' if 'people' in name else 'eta'}" for name in families if "rows" not in name]
+    watched += [f"{name}_response" for name in families if "integrated" in name]
     program = replace(plan.program, monitors=("theta", "own", *watched))
     nodes = jags.run_chain(program, plan.starts[0], seed=1, warm_up=5, draws=4, thin=1)[0]
     for stack in stacks.exact_stacks(plan.stacks):
@@ -43,14 +43,14 @@ def test_vectors_give_the_likelihood_of_the_rows(measure):
             assert np.ptp(loss + rows.log_likelihood(own), axis=1) == pytest.approx(0, abs=1e-8)
             assert loss.min() >= 1 and np.ptp(loss, axis=1).min() > 0.01
         elif form == "integrated":
-            mean, nodes[f"{family}_{form}_mean"] = np.split(nodes[f"{family}_{form}_mean"], [rows.y.size])
-            points = rows.family.inverse(rows.matrix @ own + rows.offset[..., None])
-            assert mean == pytest.approx(points.reshape(len(mean), 32, -1).mean(axis=1))
-            if family != "poisson":
-                found, nodes[f"{family}_{form}_response"] = np.split(nodes[f"{family}_{form}_response"], [len(mean)])
-                raised = rows.family.inverse(rows.matrix @ own + rows.offset[..., None] + 1e-6)
-                moved = rows.family.link(raised.reshape(len(mean), 32, -1).mean(axis=1)) - rows.family.link(mean)
-                assert found == pytest.approx(moved / 1e-6, abs=1e-4)
+            found = []
+            for node in (f"{family}_{form}_eta", f"{family}_{form}_response"):
+                found.append(nodes[node][: rows.y.size])
+                nodes[node] = nodes[node][rows.y.size :]
+            eta = (rows.matrix @ own + rows.offset[..., None]).reshape(rows.y.size, 32, -1)
+            level, raised = (rows.family.link(rows.family.inverse(eta + up).mean(axis=1)) for up in (0, 1e-6))
+            assert found[0] == pytest.approx(level)
+            assert found[1] == pytest.approx((raised - level) / 1e-6, abs=1e-4)
     assert forms == {"people", "integrated", "rows"}
 
 

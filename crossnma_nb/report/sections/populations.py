@@ -25,6 +25,7 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
         kind: [name for name, binary in zip(copula.columns, copula.binary, strict=True) if binary == is_binary]
         for kind, is_binary in (("normal", False), ("Bernoulli", True))
     }
+    release = tuple(map(int, fit.versions["crossnma-nb"].split(".")[:2]))  # a saved fit may be older
     described = "; ".join(f"{kind} for {in_prose(names, 50)}" for kind, names in margins.items() if names)
     yield "This was a multilevel network meta-regression "
     yield works.INTEGRATION
@@ -40,10 +41,10 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
             )
             * (len(copula.correlation) > 1),
             (
-                "Each aggregate study's intercept prior was rescaled to be flat in its linked average outcome, "
-                "so that it favoured no slope."
+                "Each aggregate study's intercept prior was placed on its average level, not on that of a person "
+                "at the mean, so that it favoured no slope."
             )
-            * (fit.measure.family.distribution == "binomial"),
+            * (fit.measure.is_ratio and release >= (0, 4)),
         )
         * ("arms" in formats),
         "Reported contrasts entered at their covariates' means." * ("contrasts" in formats),
