@@ -70,7 +70,10 @@ def _likelihood_data(stacks: Sequence[Stack], coefficients: int) -> Data:
         else:
             data[f"n_{name}"] = len(named["y"] if form == "integrated" else sizes)
             named |= {"first": last - sizes + 1, "last": last} | _vectors(rows)
-            named |= _integrated(alike) if form == "integrated" else _sums(rows, named["first"], coefficients + 1)
+            if form == "integrated":
+                data |= _integrated(alike)
+            else:
+                named |= _sums(rows, named["first"], coefficients + 1)
         data |= {f"{name}_{part}": values for part, values in named.items()}
         before = int(last[-1])
     return data
@@ -93,13 +96,13 @@ def _vectors(rows: Sequence[Rows]) -> Data:
 def _integrated(stacks: Sequence[Stack]) -> Data:
     arms = _flat(np.full(len(stack.members), stack.rows.y.shape[1]) for stack in stacks)
     return {
-        "studies": len(arms),
-        "points": stacks[0].rows.points,
+        "n_integrated": len(arms),
+        "n_points": stacks[0].rows.points,
         "first_arm": np.cumsum(arms) - arms + 1,
         "last_arm": np.cumsum(arms),
-        "prior_mean": _flat(stack.free_mean[:, 0] for stack in stacks),
-        "prior_precision": _flat(stack.free_precision[:, 0] for stack in stacks),
-        "one": np.ones(len(arms)),
+        "plain_mean": _flat(stack.free_mean[:, 0] for stack in stacks),
+        "plain_precision": _flat(stack.free_precision[:, 0] for stack in stacks),
+        "jacobian_one": np.ones(len(arms)),
     }
 
 

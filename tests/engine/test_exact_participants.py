@@ -22,8 +22,7 @@ def exact_draws(analysis):
     plan = make_plan(design, analysis.spec.sampling)
     families = {"_".join(stack.likelihood) for stack in plan.stacks}
     watched = [f"{name}_{'loss' if 'people' in name else 'eta'}" for name in families if "rows" not in name]
-    watched += [f"{name}_response" for name in families if "integrated" in name]
-    program = replace(plan.program, monitors=("theta", "own", *watched))
+    program = replace(plan.program, monitors=("theta", "own", "response", *watched))
     nodes = jags.run_chain(program, plan.starts[0], seed=1, warm_up=5, draws=4, thin=1)[0]
     for stack in stacks.exact_stacks(plan.stacks):
         own, nodes["own"] = np.split(nodes["own"], [len(stack.members) * stack.size])
@@ -44,7 +43,7 @@ def test_vectors_give_the_likelihood_of_the_rows(measure):
             assert loss.min() >= 1 and np.ptp(loss, axis=1).min() > 0.01
         elif form == "integrated":
             found = []
-            for node in (f"{family}_{form}_eta", f"{family}_{form}_response"):
+            for node in (f"{family}_{form}_eta", "response"):
                 found.append(nodes[node][: rows.y.size])
                 nodes[node] = nodes[node][rows.y.size :]
             eta = (rows.matrix @ own + rows.offset[..., None]).reshape(rows.y.size, 32, -1)

@@ -97,5 +97,5 @@ def test_the_exact_likelihood_has_the_same_prior(measure, intercept):
         measure, 12, 0, priors={"slope": "normal(0.5, 0.4)", "intercept": intercept}, sampling={"min_ess": 1500}
     )
     exact = fitted(summarised.with_options(sampling={"likelihood": "exact"}))
-    assert "_integrated_response" in exact.sampling.jags_code
+    assert "jacobian_one" in exact.sampling.jags_code
     assert_same_posterior(fitted(summarised), exact)
