@@ -20,11 +20,13 @@ class Ridge(NamedTuple):
 
     So a mean bias is sampled times the size that the data see of the probabilities, as a share of `usual_size`, and
     the SD of bias about times their mean, as a share of `usual_mean`. The data see their variance, and the share
-    `unconfounded` of their squared mean; `floor` stands for the prior.
+    `unconfounded` of their squared mean; `floor` stands for the prior. The mean biases may change their signs together
+    with the probabilities' slope, at `slope_at` in theta.
     """
 
     floor: float
     unconfounded: float
+    slope_at: int
     usual_size: float = 1.0
     usual_mean: float = 1.0
 
@@ -63,7 +65,8 @@ class Giving:
         if design.bias.indicator:
             return cls(sparse.csr_array(matrix), by_probability=True)
         whole, left = (max(np.sum((part * bias_sds) ** 2), 1e-12) for part in (explained, explained - given @ reply))
-        ridge, chance = Ridge(floor=1 / whole, unconfounded=left / whole), nodes["probability"]
+        assert design.bias.log_odds is not None
+        ridge, chance = Ridge(1 / whole, left / whole, min(design.bias.log_odds[1])), nodes["probability"]
         ridge = ridge._replace(usual_size=float(ridge.stretch(chance).mean()), usual_mean=float(chance.mean()))
         return cls(sparse.csr_array(matrix), by_probability=True, ridge=ridge)
 
@@ -102,4 +105,5 @@ class Giving:
         data = {"n_carried": len(self.carried), "carried_at": self.carried + 1}
         if self.ridge:
             data |= self.ridge._asdict() | {"stretch_at": 1 + np.isin(independent, self.carried)}
+            data["sign_at"] = 1 + np.isin(independent, [*self.carried, self.ridge.slope_at])
         return data | ragged("giving", self.matrix[independent][:, self.carried])

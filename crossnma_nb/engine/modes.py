@@ -81,7 +81,7 @@ def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
     """Many indicators would hold back a jump, or the coefficients of their probabilities."""
     bias = design.bias
     assert bias is not None
-    summed = bias.indicator and len(design.studies) > MOST_CARRIED and (len(runs) > 1 or bool(bias.log_odds))
+    summed = len(design.studies) > MOST_CARRIED and (bool(bias.log_odds) or (bias.indicator and len(runs) > 1))
     gives_way = summed or (bias.log_odds and not bias.indicator)
     return Units(summed=summed, giving=Giving.to_mean_bias(design, rows, runs[0]) if gives_way else None)
 

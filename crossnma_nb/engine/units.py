@@ -50,7 +50,7 @@ class Units:
     pool: Pool | None = None
     biased: Array | None = None
     by_luck: bool = False  # indicators follow their probabilities, by a uniform node each
-    summed: bool = False  # the summarised studies' indicators are summed out
+    summed: bool = False  # summarised studies are vectors, with any indicators summed out
     giving: Giving | None = None
     spread_steps: Array | None = None
 
@@ -97,6 +97,8 @@ class Units:
         """`theta` is measured from the middle, if there is one. Exchangeable deviations and shifts start at 0."""
         independent = self.sampled(design).shared.independent
         starts = {"coefficient": (theta if self.steps is None else theta / self.steps)[independent]}
+        if self.giving and self.giving.ridge:
+            starts["flip"] = np.zeros(1)
         return starts | ({"shift": np.zeros(self.shifts.count)} if self.shifts else {})
 
 

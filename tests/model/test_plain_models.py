@@ -62,6 +62,8 @@ CASES = [
     case("adjust2 all common", effects="common", bias=adjust(2, effect="common", covariate="year")),
 ]
 SUMMED = [
+    case("adjust2 common covariate", "MD", effects="common", bias=adjust(2, covariate="year")),
+    case("adjust2 all common", effects="common", bias=adjust(2, effect="common", covariate="year")),
     case("participants", "OR", MIXED, regression=on("age"), bias=adjust(2, covariate="year")),
     case("both random", "MD", bias=adjust(1, form="both", effect="random", covariate="year")),
     case("weight", "MD", bias=adjust(2, weight=0.7, covariate="year")),
