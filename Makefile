@@ -1,6 +1,6 @@
-# `make demo` and `make test` need only python3 and make: they fetch uv, which finds or fetches Python 3.12.
-# pyenv's interpreters go last on PATH, because uv does not look for them.
-export PATH := $(PATH):$(CURDIR)/.bootstrap/bin$(shell printf ':%s' $${PYENV_ROOT:-$$HOME/.pyenv}/versions/3.1[2-9]*/bin)
+# `make demo` and `make test` need only python3 and make: they fetch uv, which finds or fetches the Python
+# that .python-version names.
+export PATH := $(PATH):$(CURDIR)/.bootstrap/bin
 export UV_COMPILE_BYTECODE := 1
 BIN := .venv/bin
 INSTALL := env uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
@@ -27,14 +27,14 @@ lint: .venv/.dev
 validate: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m validation
 
-$(BIN)/python:
+.venv/pyvenv.cfg: .python-version
 	command -v uv >/dev/null || { python3 -m venv .bootstrap && .bootstrap/bin/pip install --quiet uv; }
-	env uv venv --quiet --python '>=3.12,<3.14' .venv
+	env uv venv --quiet --clear .venv
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.core: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(INSTALL) .
 	touch $@
 
-.venv/.all .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.all .venv/.dev: .venv/.%: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(INSTALL) '.[$*]'
 	touch $@

@@ -225,5 +225,5 @@ def load_fit(path: str | Path) -> Fit:
     try:
         analysis = Analysis.from_dict(content.pop("analysis"), Path(path).parent)
         return Fit(**content, analysis=analysis, spec=analysis.spec)
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(f"{path} is not a saved fit. Fit the analysis again.") from None

@@ -1,5 +1,7 @@
 """`Fit`: a fitted analysis, with its tables, plots, checks and reports."""
 
+from __future__ import annotations  # or inspect.signature() fails on names that only mypy imports
+
 import json
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
@@ -48,7 +50,7 @@ class Fit(Estimate):
         For populations and survival: small tables that stand in for the participants' rows.
     """
 
-    analysis: "Analysis"
+    analysis: Analysis
     checks: dict[str, Check]
     versions: dict[str, str]
     created: str  # an ISO date
@@ -58,7 +60,7 @@ class Fit(Estimate):
     refits_made: dict[Hashable, RefitResult] = field(default_factory=dict)
 
     @property
-    def plot(self) -> "FitPlots":
+    def plot(self) -> FitPlots:
         """The plots: `fit.plot.forest()`, `fit.plot.league()` and so on."""
         from crossnma_nb.plots.of_fit import FitPlots  # matplotlib is slow to import
 

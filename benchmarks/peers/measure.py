@@ -36,7 +36,7 @@ class Run:
     draws: Draws = field(repr=False)
 
     @classmethod
-    def diagnosed(cls, tool: str, version: str, seconds: float, draws: Draws) -> "Run":
+    def diagnosed(cls, tool: str, version: str, seconds: float, draws: Draws) -> Run:
         """Compute ESS and R-hat for a fit that has none yet, and add their cost to its time."""
         start = perf_counter()
         ess = smallest_ess(draws)

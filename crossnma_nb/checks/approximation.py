@@ -73,7 +73,7 @@ class Arms:
         both = np.take_along_axis(both, np.argsort(self.treatment[both], axis=1, kind="stable"), axis=1)
         return both[:, 1], both[:, 0]
 
-    def solved(self, tau: float) -> "Solution":
+    def solved(self, tau: float) -> Solution:
         """Weighted least squares at this heterogeneity, with non-randomised evidence weighted as in the fit."""
         bias, weight = self.fit.spec.bias, 1 / (self.variance + tau**2 / 2)
         if bias.method == "prior":

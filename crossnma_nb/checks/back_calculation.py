@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 
-def _needs_whole_network(fit: "Fit") -> bool:
+def _needs_whole_network(fit: Fit) -> bool:
     """One comparison's studies cannot estimate interactions or bias, nor stand in for a prior."""
     return depends_on_reference(fit.spec, fit.settings) or fit.spec.bias.method == "prior"
 
@@ -28,7 +28,7 @@ def _every_pair(found: Estimate) -> pd.DataFrame:
     return found.comparisons(scale="link").set_index(["treatment", "versus"])
 
 
-def refits(fit: "Fit") -> Refits:
+def refits(fit: Fit) -> Refits:
     if _needs_whole_network(fit):
         return node_split.refits(fit)
     everything = frozenset(fit.network.studies.index)
@@ -53,7 +53,7 @@ def back_calculated(network: pd.DataFrame, direct: pd.DataFrame, noise: float = 
     return pd.DataFrame({"mean": mean, "sd": gain**-0.5, "p": 2 * ndtr(-z.abs())})
 
 
-def conclude(fit: "Fit", results: RefitResults) -> Check:
+def conclude(fit: Fit, results: RefitResults) -> Check:
     pairs, network = node_split.splittable(fit), node_split.network_limits(fit, results)
     direct = pd.DataFrame([_direct(*item) for item in results.items()]).reset_index(drop=True)
     # A variance from n effective draws has a relative variance of 2 / n. Inside two such errors, the

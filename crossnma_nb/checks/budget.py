@@ -15,7 +15,7 @@ SLOPE_COST = 3  # of planning for one covariate in one study of participants
 TOLERATED_DRAWS = 9
 
 
-def most_refits(fit: "Fit") -> int:
+def most_refits(fit: Fit) -> int:
     """Fewer for a large network, and for a model whose main fit was slow to sample."""
     studies, arms, record = fit.network.studies, fit.network.arms, fit.sampling
     has_people, covariates = studies["format"] == "participants", len(fit.settings.covariates)

@@ -51,7 +51,7 @@ def _average_rating(shares: pd.DataFrame, ratings: pd.Series) -> np.ndarray | fl
     return np.floor((shares @ scores).to_numpy() + 0.5 + 1e-9)
 
 
-def _on_link(fit: "Fit", limits: pd.DataFrame) -> np.ndarray:
+def _on_link(fit: Fit, limits: pd.DataFrame) -> np.ndarray:
     values = limits.to_numpy(float).T
     return np.log(values) if fit.measure.is_ratio else values
 
@@ -79,7 +79,7 @@ def _by_p(p: np.ndarray | float) -> np.ndarray:
     return np.where(np.isnan(p), np.nan, np.add(p <= 0.10, p < 0.05, dtype=float))
 
 
-def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarray:
+def _incoherence(fit: Fit, table: pd.DataFrame, important: float) -> np.ndarray:
     splits, unrelated = fit.checks.get("node_split"), fit.checks.get("unrelated_means")
     test = design_by_treatment(fit, unrelated.table["tau"].iloc[-1] if unrelated and unrelated.assessable else None)
     overall = _by_p(test.p if test else np.nan)
@@ -98,13 +98,13 @@ def _incoherence(fit: "Fit", table: pd.DataFrame, important: float) -> np.ndarra
     return np.where(has_both, local, overall)
 
 
-def _important(fit: "Fit") -> float:
+def _important(fit: Fit) -> float:
     """On the link scale, where the ratios 0.8 and 1.25 are the same."""
     given = fit.analysis.checks.important_difference
     return np.nan if given is None else abs(np.log(given)) if fit.measure.is_ratio else given
 
 
-def conclude(fit: "Fit", _: RefitResults) -> Check:
+def conclude(fit: Fit, _: RefitResults) -> Check:
     contributions, traits, important = fit.checks["contributions"], fit.network.studies, _important(fit)
     if not contributions.assessable:
         raise NotAssessable("the studies' contributions are unknown")
@@ -129,7 +129,7 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     return Check(sentence=_sentence(fit, words), table=table.join(words), details={"rules": rules})
 
 
-def _sentence(fit: "Fit", words: pd.DataFrame) -> str:
+def _sentence(fit: Fit, words: pd.DataFrame) -> str:
     is_major, unknown = words.isin([CONCERNS[2], "high risk"]), (words == UNKNOWN).all()
     domains = [f"{DOMAINS[name].lower()} in {count}" for name, count in is_major.sum().items() if count]
     among = counted(len(words), "comparison")

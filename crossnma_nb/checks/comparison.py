@@ -1,5 +1,7 @@
 """`compare`: several fits side by side."""
 
+from __future__ import annotations  # or inspect.signature() fails on names that only mypy imports
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -34,7 +36,7 @@ class Comparison:
         A row for each analysis: its studies, heterogeneity, top rank and, where `same_data`, its DIC.
     """
 
-    fits: Mapping[str, "Fit"]
+    fits: Mapping[str, Fit]
     effects: pd.DataFrame
     table: pd.DataFrame
     same_data: bool
@@ -70,7 +72,7 @@ class Comparison:
 
 
 def compare(
-    fits: Mapping[str, "Fit"] | Sequence["Fit"], *, versus: str | None = None, at: Values | None = None
+    fits: Mapping[str, Fit] | Sequence[Fit], *, versus: str | None = None, at: Values | None = None
 ) -> Comparison:
     """Put the effects and the fit of several analyses side by side.
 
@@ -127,7 +129,7 @@ def compare(
     return Comparison(named, effects, table, not different, sentence, _notes(named, own))
 
 
-def _named(fits: Any) -> dict[str, "Fit"]:
+def _named(fits: Any) -> dict[str, Fit]:
     given = list(fits.values() if isinstance(fits, Mapping) else fits if isinstance(fits, Sequence) else [])
     if len(given) < 2 or not all(isinstance(fit, Estimate) for fit in given):
         raise InputError("`compare` needs two or more fits, as a list or as a dict of names and fits.")

@@ -55,7 +55,7 @@ def _studies_of_edges(solution: Solution) -> sparse.csr_array:
     return sparse.csr_array((parts, (arms.study[first], a * count + b)), (len(arms.fit.network.studies), count**2))
 
 
-def conclude(fit: "Fit", _: RefitResults) -> Check:
+def conclude(fit: Fit, _: RefitResults) -> Check:
     solution, names = Arms.of(fit).solved(median_tau(fit)), fit.treatments
     wanted = [(a, b) for b, a in combinations(range(len(names)), 2) if b == 0 or len(names) <= MOST_TREATMENTS]
     edges, to_studies = list(direct_pairs(fit)), _studies_of_edges(solution)
@@ -82,7 +82,7 @@ def conclude(fit: "Fit", _: RefitResults) -> Check:
     return Check(sentence=sentence, table=table, concern=concern, details=details, notes=_notes(fit))
 
 
-def _sentence(fit: "Fit", table: pd.DataFrame) -> tuple[str, bool]:
+def _sentence(fit: Fit, table: pd.DataFrame) -> tuple[str, bool]:
     main = table[table["versus"] == fit.reference]
     top, worst = main.loc[main["largest_share"].idxmax()], main.loc[main["high"].idxmax()]
     sentence = (
@@ -95,7 +95,7 @@ def _sentence(fit: "Fit", table: pd.DataFrame) -> tuple[str, bool]:
     return sentence, bool(worst["high"] > 0.5 and not fit.spec.bias.adjusts)
 
 
-def _notes(fit: "Fit") -> tuple[str, ...]:
+def _notes(fit: Fit) -> tuple[str, ...]:
     notes = {
         f"Contributions and CINeMA cover the estimates against {fit.reference} only, since there are more than "
         f"{MOST_TREATMENTS} treatments.": len(fit.treatments) > MOST_TREATMENTS,

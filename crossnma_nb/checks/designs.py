@@ -40,15 +40,15 @@ METHODS = {
 WEIGHTS = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 
-def has_nrs(fit: "Fit") -> bool:
+def has_nrs(fit: Fit) -> bool:
     return fit.spec.bias.drops_nrs or bool((fit.network.studies["design"] == "nrs").any())
 
 
-def applies(fit: "Fit") -> bool:
+def applies(fit: Fit) -> bool:
     return has_nrs(fit) or fit.spec.bias.adjusts
 
 
-def _options(fit: "Fit", method: Any) -> Bias:
+def _options(fit: Fit, method: Any) -> Bias:
     """The author's options under the author's method, and the defaults under the others."""
     own = fit.spec.bias
     if method == own.method and not own.drops_nrs:
@@ -60,7 +60,7 @@ def _options(fit: "Fit", method: Any) -> Bias:
     return Bias(method=method, covariate=own.covariate if method.startswith("adjust") else None)
 
 
-def _refit(fit: "Fit", whole: Network, label: str, bias: Bias) -> Refit:
+def _refit(fit: Fit, whole: Network, label: str, bias: Bias) -> Refit:
     own, nrs = fit.spec.bias, frozenset(whole.studies.index[whole.studies["design"] == "nrs"])
     if (bias.drops_nrs and own.drops_nrs) or (bias.method, own.method) == ("naive", None):
         return Refit(label, refit_spec(fit))
@@ -74,11 +74,11 @@ def _require_both_designs(whole: Network) -> None:
         raise NotAssessable(f"{'every' if (whole.studies['design'] == 'rct').all() else 'no'} study is randomised")
 
 
-def _is_own(fit: "Fit", method: str) -> bool:
+def _is_own(fit: Fit, method: str) -> bool:
     return method == ("rct_only" if fit.spec.bias.drops_nrs else fit.spec.bias.method or "naive")
 
 
-def _methods(fit: "Fit", whole: Network) -> list[str]:
+def _methods(fit: Fit, whole: Network) -> list[str]:
     mixed = whole.studies["design"].nunique() > 1
     return [
         method
@@ -88,14 +88,14 @@ def _methods(fit: "Fit", whole: Network) -> list[str]:
     ]
 
 
-def method_refits(fit: "Fit", whole: Network) -> Refits:
+def method_refits(fit: Fit, whole: Network) -> Refits:
     others = [method for method in _methods(fit, whole) if not _is_own(fit, method)]
     if not others:
         raise NotAssessable("the studies have one design and no risk-of-bias ratings")
     return {METHODS[name]: _refit(fit, whole, f"by the method {name}", _options(fit, name)) for name in others}
 
 
-def conclude_methods(fit: "Fit", results: RefitResults) -> Check:
+def conclude_methods(fit: Fit, results: RefitResults) -> Check:
     own = next(name for method, name in METHODS.items() if _is_own(fit, method))
     check = what_changes(fit, results, "Under the other ways of handling design and bias", main=f"{own} (main)")
     if fit.spec.bias.adjusts or (fit.network.studies["rob"] != "").any():
@@ -104,7 +104,7 @@ def conclude_methods(fit: "Fit", results: RefitResults) -> Check:
     return check if METHODS["adjust1"] in results else replace(check, notes=(note,))
 
 
-def weight_refits(fit: "Fit", whole: Network) -> Refits:
+def weight_refits(fit: Fit, whole: Network) -> Refits:
     _require_both_designs(whole)
     bias = _options(fit, "prior")
     own = 1.0 if bias.weight is None else bias.weight
@@ -130,7 +130,7 @@ def _tipping_points(curves: pd.DataFrame) -> Iterator[dict[str, Any]]:
                     yield {"treatment": treatment, "versus": versus, "weight": tip, "then": f"{change} no effect"}
 
 
-def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, results: RefitResults) -> tuple[str, bool]:
+def _weight_sentence(fit: Fit, curves: pd.DataFrame, tips: pd.DataFrame, results: RefitResults) -> tuple[str, bool]:
     """Tipping points against the reference; other changes from one end of the range to the other; the top rank."""
     low, high = min(results), max(results)
     before, after = every_pair(results[low]), every_pair(results[high])
@@ -160,7 +160,7 @@ def _weight_sentence(fit: "Fit", curves: pd.DataFrame, tips: pd.DataFrame, resul
     return sentence, bool(clauses or moves)
 
 
-def conclude_weights(fit: "Fit", results: RefitResults) -> Check:
+def conclude_weights(fit: Fit, results: RefitResults) -> Check:
     curves = pd.concat(
         result.effects.reset_index().assign(weight=weight, versus=result.versus, converged=result.converged)
         for weight, result in results.items()

@@ -21,7 +21,7 @@ FEWEST_TESTED = 10
 ITERATIONS = 6
 
 
-def _contrasts(fit: "Fit") -> pd.DataFrame:
+def _contrasts(fit: Fit) -> pd.DataFrame:
     """Each arm against its study's most established one, in the comparisons that several studies make."""
     arms, crude = fit.network.arms, Arms.of(fit)
     base = arms.index.get_indexer(baseline_arms(fit, default_reference(fit.network)))
@@ -43,7 +43,7 @@ def _centred(table: pd.DataFrame, column: str, weight: pd.Series) -> pd.Series:
     return table[column] - totals / weight.groupby(groups).transform("sum")
 
 
-def _linearised(fit: "Fit", table: pd.DataFrame, tau: float) -> pd.DataFrame:
+def _linearised(fit: Fit, table: pd.DataFrame, tau: float) -> pd.DataFrame:
     """Counts' effects and errors as a generalised linear model sees them, about their comparison's pooled effect.
 
     Crude ones are drawn to no effect where events are few, which the test would take for a small-study effect.
@@ -84,7 +84,7 @@ def _asymmetry(table: pd.DataFrame, tau: float) -> tuple[float, float] | None:
     return float(slope), float(2 * stdtr(freedom, -abs(slope / error)))
 
 
-def conclude(fit: "Fit", _: RefitResults) -> Check:
+def conclude(fit: Fit, _: RefitResults) -> Check:
     table = _contrasts(fit)
     if table.empty:
         raise NotAssessable("no comparison is made by more than one study")

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 TOGETHER = "All studies together"
 
 
-def applies(fit: "Fit") -> bool:
+def applies(fit: Fit) -> bool:
     return "event_times" in fit.participant_summaries
 
 
-def _periods(fit: "Fit") -> pd.DataFrame:
+def _periods(fit: Fit) -> pd.DataFrame:
     periods, arms = fit.participant_summaries["periods"], fit.network.arms
     effect, reach = periods["effect"].to_numpy(float), ndtri(1 - SIGNIFICANCE / 2) * periods["se"].to_numpy(float)
     table = periods.assign(
@@ -37,7 +37,7 @@ def _periods(fit: "Fit") -> pd.DataFrame:
     return table[["study", "treatment", "versus", "period", "cut", "estimate", "lower", "upper"]]
 
 
-def conclude(fit: "Fit", results: RefitResults) -> Check:
+def conclude(fit: Fit, results: RefitResults) -> Check:
     if not applies(fit):
         raise NotAssessable("no study gives participants' event times")
     studies = fit.participant_summaries["event_times"]

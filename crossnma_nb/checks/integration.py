@@ -27,25 +27,25 @@ FINE_POINTS = 4096
 DRAWS_PER_CHAIN = 25
 
 
-def _aggregate_studies(fit: "Fit") -> pd.Index:
+def _aggregate_studies(fit: Fit) -> pd.Index:
     studies = fit.network.studies
     return studies.index[(studies["format"] == "arms") & fit.spec.regression.integrate]
 
 
-def integrates(fit: "Fit") -> bool:
+def integrates(fit: Fit) -> bool:
     return len(_aggregate_studies(fit)) > 0
 
 
-def is_approximate(fit: "Fit") -> bool:
+def is_approximate(fit: Fit) -> bool:
     return integrates(fit) and fit.measure.family is not NORMAL
 
 
-def _require_integration(fit: "Fit") -> None:
+def _require_integration(fit: Fit) -> None:
     if not integrates(fit):
         raise NotAssessable("no aggregate arm of this fit is integrated over its covariates")
 
 
-def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> Iterator[dict[str, Any]]:
+def _errors(fit: Fit, label: str, counts: tuple[int, int], ses: pd.Series) -> Iterator[dict[str, Any]]:
     assert fit.copula is not None
     study, family, columns = StudyModel.of(fit, label), fit.measure.family, list(fit.copula.columns)
     for position, (arm, row) in enumerate(study.arms.iterrows()):
@@ -63,7 +63,7 @@ def _errors(fit: "Fit", label: str, counts: tuple[int, int], ses: pd.Series) -> 
         yield {"study": label, "treatment": row["treatment"], "error": np.sqrt(np.mean(errors**2)), **limits}
 
 
-def conclude_points(fit: "Fit", results: RefitResults) -> Check:
+def conclude_points(fit: Fit, results: RefitResults) -> Check:
     _require_integration(fit)
     if not is_approximate(fit):
         raise NotAssessable("a linear model's average is exact with any number of points")
@@ -86,13 +86,13 @@ def conclude_points(fit: "Fit", results: RefitResults) -> Check:
     return Check(sentence=sentence, table=table, concern=concern, notes=notes)
 
 
-def mean_refits(fit: "Fit") -> Refits:
+def mean_refits(fit: Fit) -> Refits:
     _require_integration(fit)
     options = {"integrate": False, "split": False, "prognostic": fit.spec.regression.prognostic_pooling}
     return {AT_MEANS: Refit("at mean covariates", refit_spec(fit, regression=options))}
 
 
-def conclude_means(fit: "Fit", results: RefitResults) -> Check:
+def conclude_means(fit: Fit, results: RefitResults) -> Check:
     check = what_changes(fit, results, "With aggregate studies at their mean covariates", main=INTEGRATED)
     integrated, at_means = number(fit.deviance()["DIC"], 1), number(results[AT_MEANS].deviance["DIC"], 1)
     return replace(check, sentence=f"{check.sentence} The DIC is {at_means}, against {integrated} when integrating.")

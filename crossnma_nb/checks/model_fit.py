@@ -18,7 +18,7 @@ CLEAR_DIC = 5.0  # smaller differences are not taken to favour either model
 MODELS = {"common": "Common effect", "random": "Random effects"}
 
 
-def refits(fit: "Fit") -> Refits:
+def refits(fit: Fit) -> Refits:
     if fit.spec.bias.adjusts and fit.spec.bias.weight is not None:
         raise NotAssessable("bias.weight works through the heterogeneity, so it has no common-effect model")
     return {
@@ -34,7 +34,7 @@ def dic_table(results: RefitResults) -> pd.DataFrame:
     )
 
 
-def conclude(fit: "Fit", results: RefitResults) -> Check:
+def conclude(fit: Fit, results: RefitResults) -> Check:
     if len(results) < len(MODELS):
         raise NotAssessable("the other model could not be fitted")
     table = dic_table(results)
@@ -56,7 +56,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
     )
 
 
-def _adequacy(fit: "Fit") -> tuple[str, bool]:
+def _adequacy(fit: Fit) -> tuple[str, bool]:
     """Participants' deviance has no expected value to be held against, so only aggregate studies count."""
     is_aggregate = fit.network.studies["format"].reindex(fit.studies.index) != "participants"
     if not is_aggregate.any():

@@ -42,7 +42,7 @@ def splittable(fit: Estimate) -> dict[Pair, list[str]]:
     return {pair: studies for pair, studies in direct_pairs(fit).items() if is_connected_without(pair, set(studies))}
 
 
-def chosen_pairs(fit: "Fit") -> dict[Pair, list[str]]:
+def chosen_pairs(fit: Fit) -> dict[Pair, list[str]]:
     """All that can be split; or, if they are too many, those where a normal approximation sees most conflict."""
     pairs, most = splittable(fit), most_refits(fit)
     if not pairs:
@@ -65,7 +65,7 @@ def _approximate_conflict(fit: Estimate, pairs: Collection[Pair]) -> dict[Pair, 
     return dict(zip(pairs, pull[a, b] ** 2 / (weight * np.maximum(1 - weight * variance, 1e-9)), strict=True))
 
 
-def split_refit(fit: "Fit", pair: Pair, studies: Collection[str]) -> Refit:
+def split_refit(fit: Fit, pair: Pair, studies: Collection[str]) -> Refit:
     """The difference goes half to each of the pair's arms, so a third arm is compared with their midpoint.
 
     Giving all of it to one arm would make the result depend on which of the two that is.
@@ -98,7 +98,7 @@ def _tabulate_split(pair: Pair, found: Estimate) -> pd.DataFrame:
     return summarise(draws, "part", diagnostics=True).assign(p=two_sided_p(draws["difference"]))
 
 
-def refits(fit: "Fit") -> Refits:
+def refits(fit: Fit) -> Refits:
     return {pair: split_refit(fit, pair, studies) for pair, studies in chosen_pairs(fit).items()}
 
 
@@ -111,7 +111,7 @@ def network_limits(fit: Estimate, pairs: Collection[Pair]) -> pd.DataFrame:
     return summarise(differences, "pair").reset_index(drop=True)
 
 
-def conclude(fit: "Fit", results: RefitResults) -> Check:
+def conclude(fit: Fit, results: RefitResults) -> Check:
     pairs, in_network = splittable(fit), as_measure(fit, network_limits(fit, results)[INTERVAL]).to_numpy()
     rows, entries = [], []
     for (pair, result), whole in zip(results.items(), in_network, strict=True):
@@ -133,7 +133,7 @@ def conclude(fit: "Fit", results: RefitResults) -> Check:
     )
 
 
-def unsplit_notes(fit: "Fit", title: str, possible: int) -> tuple[str, ...]:
+def unsplit_notes(fit: Fit, title: str, possible: int) -> tuple[str, ...]:
     if possible <= (most := most_refits(fit)):
         return ()
     return (

@@ -21,7 +21,7 @@ GRID_POINTS = 40
 MOST_ROUNDS = 10
 
 
-def _tau_grid(fit: "Fit") -> tuple[Array, Array]:
+def _tau_grid(fit: Fit) -> tuple[Array, Array]:
     """Values of tau from near 0 to past its posterior, with the prior's log mass around each."""
     if "tau" not in fit.parameter_draws:
         return np.zeros(1), np.zeros(1)
@@ -32,7 +32,7 @@ def _tau_grid(fit: "Fit") -> tuple[Array, Array]:
     return ((edges[1:] + edges[:-1]) / 2)[mass > 0], np.log(mass[mass > 0])
 
 
-def predictive_p(fit: "Fit", arms: Arms) -> pd.Series:
+def predictive_p(fit: Fit, arms: Arms) -> pd.Series:
     """Each study's p against the other studies' prediction; NaN where they predict nothing of it.
 
     Tau is averaged over its posterior without that study. With the study, an outlier would hide in the
@@ -48,7 +48,7 @@ def predictive_p(fit: "Fit", arms: Arms) -> pd.Series:
     return pd.Series(p, deleted.index).where(deleted["freedom"] > 0)
 
 
-def _one_at_a_time(fit: "Fit", arms: Arms, eligible: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _one_at_a_time(fit: Fit, arms: Arms, eligible: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each study's p, and whether it is an outlier.
 
     An outlier pulls the prediction away from its sound neighbours, so the worst is set aside before the rest
@@ -65,13 +65,13 @@ def _one_at_a_time(fit: "Fit", arms: Arms, eligible: pd.Series) -> tuple[pd.Seri
     return p, eligible & (p < limit)
 
 
-def _signs(fit: "Fit", arms: Arms) -> Array:
+def _signs(fit: Fit, arms: Arms) -> Array:
     """Whether each study's later treatments did better or worse than fitted, against its earliest."""
     residual, (first, second) = arms.solved(median_tau(fit)).residual, arms.pairs
     return np.where(np.bincount(arms.study[first], residual[first] - residual[second]) < 0, -1.0, 1.0)
 
 
-def conclude(fit: "Fit", _: RefitResults) -> Check:
+def conclude(fit: Fit, _: RefitResults) -> Check:
     arms, studies = Arms.of(fit), fit.network.studies
     # The crude effects know nothing of bias, so a study that the model takes to be biased is not held to them.
     discounted = fit.studies.reindex(index=studies.index, columns=["bias_probability"]).iloc[:, 0] > PROBABLY_BIASED

@@ -47,7 +47,7 @@ class Refit:
         rest = repr((self.variant, self.tabulate, self.needs_deviance))
         return self.spec.model_dump_json(), self.left_out, self.all_designs, rest
 
-    def result(self, found: Estimate, **changes: Any) -> "RefitResult":
+    def result(self, found: Estimate, **changes: Any) -> RefitResult:
         """What is kept of this model's draws."""
         if self.tabulate is None:
             return replace(result_of(found), **changes)
@@ -84,7 +84,7 @@ def tau_columns(parameters: pd.DataFrame) -> dict[str, float]:
     return {"tau": row["median"], "tau_lower": row["lower"], "tau_upper": row["upper"]}
 
 
-def refit_spec(fit: "Fit", bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
+def refit_spec(fit: Fit, bias: Bias | None = None, **tables: Mapping[str, Any]) -> Specification:
     """The fit's specification for a refit: shorter, with no baseline model, and with these options changed."""
     spec, wanted = fit.spec, fit.analysis.checks.min_ess
     shorter = spec.sampling.replace(

@@ -30,9 +30,9 @@ class Entry:
     """One check. Either of its functions may raise `NotAssessable`."""
 
     title: str
-    conclude: Callable[["Fit", RefitResults], Check]
+    conclude: Callable[[Fit, RefitResults], Check]
     refits: Callable[..., Refits] = lambda fit: {}
-    applies: Callable[["Fit"], bool] = lambda fit: True  # whether it runs unasked
+    applies: Callable[[Fit], bool] = lambda fit: True  # whether it runs unasked
     needs: tuple[str, ...] = ()  # earlier checks that `conclude` reads from `fit.checks`
     all_designs: bool = False  # `refits` also takes the network that has the non-randomised studies too
     no_results: Mapping[str, Any] = field(default_factory=dict)  # its keys in results.json when not assessable

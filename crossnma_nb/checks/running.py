@@ -22,32 +22,32 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 
-def applicable_checks(fit: "Fit") -> dict[str, str]:
+def applicable_checks(fit: Fit) -> dict[str, str]:
     """The checks that a report of this fit should hold, each with its title. Some may be not assessable."""
     return {name: entry.title for name, entry in CHECKS.items() if entry.applies(fit)}
 
 
-def _asked(fit: "Fit", names: Sequence[str] | None) -> list[str]:
+def _asked(fit: Fit, names: Sequence[str] | None) -> list[str]:
     asked = list(applicable_checks(fit) if names is None else [names] if isinstance(names, str) else names)
     refuse(f"There is no check '{name}'. {suggestion(name, CHECKS)}" for name in asked if name not in CHECKS)
     return asked
 
 
-def checks_to_run(fit: "Fit", names: Sequence[str] | None) -> list[str]:
+def checks_to_run(fit: Fit, names: Sequence[str] | None) -> list[str]:
     """Of the named checks, or all that apply, and those that they need: the ones that the fit lacks, in order."""
     done = {name for name, check in fit.checks.items() if not check.lacks_data}
     needed = {each for name in set(_asked(fit, names)) - done for each in (name, *CHECKS[name].needs)} - done
     return [name for name in CHECKS if name in needed]
 
 
-def run_checks(fit: "Fit", names: Sequence[str] | None, control: Control) -> dict[str, Check]:
+def run_checks(fit: Fit, names: Sequence[str] | None, control: Control) -> dict[str, Check]:
     """Run the named checks, or all that apply, and keep them in `fit.checks`."""
     if needed := checks_to_run(fit, names):
         _run(fit, needed, control)
     return {name: fit.checks[name] for name in _asked(fit, names)}
 
 
-def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:
+def _run(fit: Fit, names: Sequence[str], control: Control) -> None:
     """Checks are concluded in order as their refits end, so that stopping loses none that is finished."""
     main = _main_key(fit)
     plans, networks = _plan(fit, names, main)
@@ -74,18 +74,18 @@ def _run(fit: "Fit", names: Sequence[str], control: Control) -> None:
                 if isinstance(result, RefitResult):
                     fit.refits_made[refit.key] = result
                 conclude(takewhile(is_ready, plans))
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         conclude(name for name, plan in plans.items() if plan and is_ready(name))
         raise
     conclude(plans)
 
 
-def _main_key(fit: "Fit") -> Hashable:
+def _main_key(fit: Fit) -> Hashable:
     """A refit that changes nothing is the fit itself."""
     return Refit("", refit_spec(fit)).key
 
 
-def _plan(fit: "Fit", names: Sequence[str], main: Hashable) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:
+def _plan(fit: Fit, names: Sequence[str], main: Hashable) -> tuple[dict[str, Refits | Check], dict[bool, Network]]:
     """Each check's refits, or else why it is not assessable; and the data that the refits need."""
     plans: dict[str, Refits | Check] = {}
     networks: dict[bool, Network] = {}
@@ -128,7 +128,7 @@ def _not_assessable(name: str, reason: Exception, *notes: str) -> Check:
     )
 
 
-def _concluded(fit: "Fit", name: str, plan: Refits, batch: Mapping[Hashable, RefitResult | str]) -> Check:
+def _concluded(fit: Fit, name: str, plan: Refits, batch: Mapping[Hashable, RefitResult | str]) -> Check:
     entry, own = CHECKS[name], {key: batch[refit.key] for key, refit in plan.items()}
     results = {key: result for key, result in own.items() if isinstance(result, RefitResult)}
     notes = [f"{entry.title}: {note}" for note in _refit_notes({plan[key].label: own[key] for key in own})]

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 WITHOUT_HIGH_RISK = "Without high-risk studies"
 
 
-def is_random(fit: "Fit") -> bool:
+def is_random(fit: Fit) -> bool:
     return fit.spec.model.effects == "random"
 
 
-def _other_priors(fit: "Fit") -> list[Distribution]:
+def _other_priors(fit: Fit) -> list[Distribution]:
     """A narrow, a moderate and a wide prior. For ratios and SMDs they have fixed sizes; an MD's follow its units."""
     unit = {"MD": fit.settings.scale / 2, "SMD": 0.5}.get(fit.network.measure, 1.0)
     narrow, moderate, wide = (float(f"{share * unit:.2g}") for share in (0.5, 1, 5))
@@ -36,7 +36,7 @@ def _other_priors(fit: "Fit") -> list[Distribution]:
     return [prior for prior in priors if prior != own]
 
 
-def prior_refits(fit: "Fit") -> Refits:
+def prior_refits(fit: Fit) -> Refits:
     if not is_random(fit):
         raise NotAssessable("a common-effect model has no heterogeneity")
     return {
@@ -45,12 +45,12 @@ def prior_refits(fit: "Fit") -> Refits:
     }
 
 
-def conclude_priors(fit: "Fit", results: RefitResults) -> Check:
+def conclude_priors(fit: Fit, results: RefitResults) -> Check:
     own = fit.settings.prior(fit.spec.priors, "heterogeneity")
     return what_changes(fit, results, f"Under {counted(len(results), 'other prior')} in place of {own}")
 
 
-def study_refits(fit: "Fit") -> Refits:
+def study_refits(fit: Fit) -> Refits:
     """Every study; or, if they are too many, those that move the effects most in a normal approximation."""
     studies, most = fit.network.studies.index, most_refits(fit)
     if len(studies) < 2:
@@ -62,13 +62,13 @@ def study_refits(fit: "Fit") -> Refits:
     return {WITHOUT + study: Refit(f"without {study}", spec, frozenset([study])) for study in studies}
 
 
-def _cut_off(fit: "Fit", graph: nx.Graph, left_out: Collection[str]) -> list[str]:
+def _cut_off(fit: Fit, graph: nx.Graph, left_out: Collection[str]) -> list[str]:
     rest = nx.restricted_view(graph, [(study,) for study in left_out], [])
     linked = nx.node_connected_component(rest, fit.reference)
     return [name for name in fit.treatments if name not in linked]
 
 
-def conclude_studies(fit: "Fit", results: RefitResults) -> Check:
+def conclude_studies(fit: Fit, results: RefitResults) -> Check:
     count, most, notes = len(fit.network.studies), most_refits(fit), []
     subject = "Leaving out each study in turn"
     if count > most:
@@ -89,11 +89,11 @@ def conclude_studies(fit: "Fit", results: RefitResults) -> Check:
     return replace(check, sentence=check.sentence + sentence)
 
 
-def high_risk(fit: "Fit") -> list[str]:
+def high_risk(fit: Fit) -> list[str]:
     return list(fit.network.studies.index[fit.network.studies["rob"] == "high"])
 
 
-def high_risk_refits(fit: "Fit") -> Refits:
+def high_risk_refits(fit: Fit) -> Refits:
     studies, ratings = high_risk(fit), fit.network.studies["rob"]
     if (ratings == "").all():
         raise NotAssessable("the studies have no risk-of-bias ratings")
@@ -102,7 +102,7 @@ def high_risk_refits(fit: "Fit") -> Refits:
     return {WITHOUT_HIGH_RISK: Refit("without high-risk studies", refit_spec(fit), frozenset(studies))}
 
 
-def conclude_high_risk(fit: "Fit", results: RefitResults) -> Check:
+def conclude_high_risk(fit: Fit, results: RefitResults) -> Check:
     studies = high_risk(fit)
     subject = f"Without the {counted(len(studies), 'study', 'studies')} at high risk of bias ({listed(studies, 5)})"
     check = what_changes(fit, results, subject)

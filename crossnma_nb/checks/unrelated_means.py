@@ -36,7 +36,7 @@ def _means(fit: Estimate) -> dict[Pair, list[int]]:
     return dict(sorted(means.items(), key=lambda item: tuple(map(fit.position, item[0][::-1]))))
 
 
-def refits(fit: "Fit") -> Refits:
+def refits(fit: Fit) -> Refits:
     """The effects span the network, and each mean that closes a loop departs from them freely.
 
     That is the same likelihood as a free mean for every pair. It also keeps the effects against the reference
@@ -83,7 +83,7 @@ def _tabulate_means(pairs: tuple[Pair, ...], found: Estimate) -> pd.DataFrame:
     return summarise(means | others, "parameter", found.diagnostics)
 
 
-def _without_loops(fit: "Fit") -> Check:
+def _without_loops(fit: Fit) -> Check:
     """Two-arm and three-arm studies may still disagree about a comparison that they share."""
     reason = "the studies' comparisons with their baseline arms form no loop"
     if fit.spec.bias.adjusts or not (test := design_by_treatment(fit)):
@@ -92,7 +92,7 @@ def _without_loops(fit: "Fit") -> Check:
     return Check(sentence=sentence, assessable=False, concern=test.p < SIGNIFICANCE, notes=(sentence,))
 
 
-def conclude(fit: "Fit", results: RefitResults) -> Check:
+def conclude(fit: Fit, results: RefitResults) -> Check:
     if not results:
         return _without_loops(fit)
     if UNRELATED not in results:

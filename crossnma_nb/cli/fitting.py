@@ -39,7 +39,7 @@ def is_saved_fit(file: Path) -> bool:
 
 
 @contextmanager
-def fits_of(files: Sequence[Path], folder: Path, *, for_report: bool = True) -> Iterator[list["Fit"]]:
+def fits_of(files: Sequence[Path], folder: Path, *, for_report: bool = True) -> Iterator[list[Fit]]:
     """Fit analysis files, and reopen saved fits. On Ctrl-C, those that are finished are saved in `folder`."""
     from crossnma_nb.analysis import Analysis, load_fit
 
@@ -59,7 +59,7 @@ def fits_of(files: Sequence[Path], folder: Path, *, for_report: bool = True) -> 
         raise
 
 
-def check_report_files(analysis: "Analysis") -> None:
+def check_report_files(analysis: Analysis) -> None:
     """Refuse a logo or a folder of templates that a report would fail on, only after the fit."""
     report = analysis.report
     if report.templates and not report.templates.is_dir():
@@ -71,11 +71,11 @@ def check_report_files(analysis: "Analysis") -> None:
         logo(Document(title="", blocks=[], logo=report.logo))
 
 
-def write_fit(fitted: "Fit", folder: Path) -> list[Path]:
+def write_fit(fitted: Fit, folder: Path) -> list[Path]:
     return [fitted.save(folder / SAVED_FIT), fitted.save_results(folder / "results.json")]
 
 
-def finish(fits: Sequence["Fit"], written: Sequence[Path]) -> None:
+def finish(fits: Sequence[Fit], written: Sequence[Path]) -> None:
     """Show the results and where they went, and exit with the status that they call for."""
     for fitted in fits:
         typer.echo(f"{fitted!r}\n")

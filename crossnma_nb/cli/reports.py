@@ -135,7 +135,7 @@ def _copy_example(folder: Path) -> Path:
     return folder / file.name
 
 
-def _write_reports(fits: Sequence["Fit"], out: Path, formats: Sequence[str], **options: Any) -> list[Path]:
+def _write_reports(fits: Sequence[Fit], out: Path, formats: Sequence[str], **options: Any) -> list[Path]:
     """Nothing is written until every format is rendered, so that a folder never mixes two analyses."""
     from crossnma_nb.report.formats import render
     from crossnma_nb.report.writing import build_report

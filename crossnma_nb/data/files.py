@@ -60,7 +60,7 @@ def open_table(data: Data, kind: Kind) -> Table:
         return _open_file(origin, version, kind, sheet, data.encoding, data.decimal)
     except FileNotFoundError:
         raise InputError(f"There is no file {origin}. Check `{kind}` in [data].") from None
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (UnicodeError, LookupError, csv.Error) as error:
         raise InputError(

@@ -54,7 +54,7 @@ class Sheet:
     study: pd.Series = field(init=False, repr=False)
 
     @classmethod
-    def open(cls, data: Data, kind: Kind, findings: Findings) -> "Sheet":
+    def open(cls, data: Data, kind: Kind, findings: Findings) -> Sheet:
         table = open_table(data, kind)
         findings.notes.extend(table.notes)
         return cls(kind, data, table, recognise(table, data, kind), findings, table.cells)

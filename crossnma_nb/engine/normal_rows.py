@@ -33,11 +33,11 @@ class NormalRows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def only(self, rows: np.ndarray) -> "NormalRows":
+    def only(self, rows: np.ndarray) -> NormalRows:
         matrices = {term: matrix[rows] for term, matrix in self.matrices.items()}
         return NormalRows(self.y[rows], self.eigenvalue[rows], self.study[rows], matrices)
 
-    def above(self, other: "NormalRows") -> "NormalRows":
+    def above(self, other: NormalRows) -> NormalRows:
         width = self.matrices["plain"].shape[1]
         matrices = stacked_links([(len(rows), rows.matrices) for rows in (self, other)], width)
         return NormalRows(
@@ -64,7 +64,7 @@ class NormalRows:
         nothing = sparse.csr_array(next(iter(self.matrices.values())).shape)
         return self.by_study(count) @ abs(self.matrices.get(term, nothing)) > 0
 
-    def recombined(self, combine: Callable[[np.ndarray], Array]) -> "NormalRows":
+    def recombined(self, combine: Callable[[np.ndarray], Array]) -> NormalRows:
         """Independent combinations of each study's rows.
 
         Given the places of some (studies, rows), `combine` returns (studies, combinations, rows) whose errors are
@@ -83,7 +83,7 @@ class NormalRows:
         matrices = {term: turn @ matrix for term, matrix in self.matrices.items()}
         return NormalRows(turn @ self.y, np.concatenate(eigenvalues), np.concatenate(studies), matrices)
 
-    def compressed(self) -> "NormalRows":
+    def compressed(self) -> NormalRows:
         """The same likelihood, with the rows that have no random effect and no factor pooled into fewer."""
         factors = sum((abs(matrix).sum(axis=1) for term, matrix in self.matrices.items() if term != "plain"), 0)
         is_fixed = self.eigenvalue + factors == 0

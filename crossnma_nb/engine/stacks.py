@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     tails: float = 0.0  # the scale of a lattice of logistic points; 0 for normal ones, in antithetic pairs
     weighs: bool = True
 
-    def finer(self) -> "Rule":
+    def finer(self) -> Rule:
         """The next rule to try on a noisy weight, or this one where there is none."""
         if not self.weighs or self.points == 144:
             return self

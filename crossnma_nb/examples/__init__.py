@@ -1,5 +1,7 @@
 """Bundled analyses, each with its data and their source."""
 
+from __future__ import annotations  # or inspect.signature() fails on names that only mypy imports
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,7 @@ EXAMPLES = {
 }
 
 
-def example(name: str = "relapse") -> "Analysis":
+def example(name: str = "relapse") -> Analysis:
     """One of `EXAMPLES`, ready to fit."""
     from crossnma_nb.analysis import Analysis
 

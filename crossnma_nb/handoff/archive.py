@@ -109,7 +109,7 @@ def _rendered(jobs: Mapping[str, Callable[[], bytes]], control: Control) -> dict
     return files
 
 
-def _figures(document: "Document") -> dict[str, Callable[[], bytes]]:
+def _figures(document: Document) -> dict[str, Callable[[], bytes]]:
     """What makes each figure's files, which are named by its number in the report."""
     from crossnma_nb.report.document import Figure, walk
 
@@ -125,7 +125,7 @@ def _figures(document: "Document") -> dict[str, Callable[[], bytes]]:
     return jobs
 
 
-def _analysis_files(staged: Fit, folder: Path, document: "Document", options: dict[str, Any]) -> dict[str, bytes]:
+def _analysis_files(staged: Fit, folder: Path, document: Document, options: dict[str, Any]) -> dict[str, bytes]:
     """The analysis file, results and saved fit. They are written in `folder`, so their paths stay inside it."""
     from crossnma_nb.report.outline import logo
 

@@ -158,5 +158,5 @@ def parse_distribution(text: str, allowed: tuple[str, ...] = tuple(KINDS)) -> An
         return KINDS[name](*map(str.lower if name == "turner" else float, arguments))
     except InputError:
         raise
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"'{text}' must have the form {forms[name]}, with points as decimal marks.") from None

@@ -109,7 +109,7 @@ class _Forest:
         null: float | None,
         favours: tuple[str, str] | None,
         heading: str = _ESTIMATE,
-    ) -> "_Forest":
+    ) -> _Forest:
         require_rows(table.index)
         rows = table.reset_index(drop=True).reindex(columns=[*INTERVAL, *_PREDICTED]).astype(float)
         for name in ("label", "group", "series", "note"):

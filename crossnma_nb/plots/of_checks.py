@@ -28,19 +28,19 @@ MOST_OTHER_PAIRS = 6  # of those not against the reference whose conclusion chan
 MOST_SHOWN = 3  # of the refits that leave out a study, for each estimate
 
 
-def _axis(fit: "Fit") -> dict[str, Any]:
+def _axis(fit: Fit) -> dict[str, Any]:
     is_ratio = fit.measure.is_ratio
     return {"axis_label": fit.measure.name.capitalize(), "log": is_ratio, "null": float(is_ratio)}
 
 
-def _forest(fit: "Fit", rows: pd.DataFrame, pages: bool) -> Any:
+def _forest(fit: Fit, rows: pd.DataFrame, pages: bool) -> Any:
     sides = ("Favours the first", "Favours the second")
     draw: Callable[..., Any] = plots.forest_pages if pages else plots.forest
     favours = sides if fit.spec.model.better == "lower" else sides[::-1]
     return draw(rows, favours=favours, heading="Estimate (95% interval)", **_axis(fit))
 
 
-def _splits(fit: "Fit", check: Check, pages: bool) -> Any:
+def _splits(fit: Fit, check: Check, pages: bool) -> Any:
     table = check.table
     notes = table["p"].map(p_clause).where(table["p"].notna(), "not assessable")
     notes = notes.where(table["converged"], "not converged")
@@ -53,7 +53,7 @@ def _splits(fit: "Fit", check: Check, pages: bool) -> Any:
     return _forest(fit, pd.concat(parts).sort_index(kind="stable").reset_index(drop=True), pages)
 
 
-def _analyses(fit: "Fit", effects: pd.DataFrame, table: pd.DataFrame, pages: bool) -> Any:
+def _analyses(fit: Fit, effects: pd.DataFrame, table: pd.DataFrame, pages: bool) -> Any:
     """A block for each comparison, with a colour for each analysis."""
     rows = effects.assign(label=comparison_names(effects), series=effects["analysis"])
     notes = rows.get("change", pd.Series("", rows.index))
@@ -62,11 +62,11 @@ def _analyses(fit: "Fit", effects: pd.DataFrame, table: pd.DataFrame, pages: boo
     return _forest(fit, rows.iloc[np.argsort(pd.factorize(rows["label"])[0], kind="stable")], pages)
 
 
-def _side_by_side(fit: "Fit", check: Check, pages: bool) -> Any:
+def _side_by_side(fit: Fit, check: Check, pages: bool) -> Any:
     return _analyses(fit, check.details["effects"], check.table, pages)
 
 
-def _left_out(fit: "Fit", check: Check, pages: bool) -> Any:
+def _left_out(fit: Fit, check: Check, pages: bool) -> Any:
     """Under each estimate, the refits that change its conclusion or move it most."""
     effects = check.details["effects"]
     effects = effects.assign(group=comparison_names(effects), changed=effects["change"].isin(CHANGES))
@@ -81,7 +81,7 @@ def _left_out(fit: "Fit", check: Check, pages: bool) -> Any:
     return _forest(fit, rows.assign(label=rows["analysis"], note=notes), pages)
 
 
-def _outliers(fit: "Fit", check: Check, pages: bool) -> Any:
+def _outliers(fit: Fit, check: Check, pages: bool) -> Any:
     table = check.table.rename(columns={"study": "label", "outlier": "flagged"})
     tested, aggregate = table.dropna(subset="p"), table.dropna(subset="residual")
     distances = tested.assign(z=-ndtri(tested["p"].clip(lower=1e-300) / 2))
@@ -92,7 +92,7 @@ def _outliers(fit: "Fit", check: Check, pages: bool) -> Any:
     return figures if pages else figures[0]
 
 
-def _deviances(fit: "Fit", check: Check, pages: bool) -> Figure:
+def _deviances(fit: Fit, check: Check, pages: bool) -> Figure:
     table = check.details["studies"].rename(columns={"study": "label"})
     # A participant study's deviance runs to thousands, so it is placed by the change alone.
     has_rows = table["label"].map(fit.network.studies["format"]) == "participants"
@@ -103,7 +103,7 @@ def _deviances(fit: "Fit", check: Check, pages: bool) -> Figure:
     return plots.deviance_against_deviance(points, remark if has_rows.any() else "")
 
 
-def _weights(fit: "Fit", check: Check, pages: bool) -> Figure:
+def _weights(fit: Fit, check: Check, pages: bool) -> Figure:
     table, tips = (
         rows.rename(columns={"treatment": "panel", "weight": "x"}) for rows in (check.table, check.details["tips"])
     )
@@ -112,21 +112,21 @@ def _weights(fit: "Fit", check: Check, pages: bool) -> Figure:
     return plots.curves(table, x_label="Weight of non-randomised evidence", y_label=y_label, marks=tips, **axis)
 
 
-def _funnel(fit: "Fit", check: Check, pages: bool) -> Figure:
+def _funnel(fit: Fit, check: Check, pages: bool) -> Figure:
     return plots.funnel(check.table.assign(comparison=comparison_names(check.table), effect=check.table["centred"]))
 
 
-def _contributions(fit: "Fit", check: Check, pages: bool) -> Any:
+def _contributions(fit: Fit, check: Check, pages: bool) -> Any:
     draw: Callable[..., Any] = plots.contributions_pages if pages else plots.contributions
     return draw(check.details["studies"], fit.network.studies["rob"])
 
 
-def _cinema(fit: "Fit", check: Check, pages: bool) -> Any:
+def _cinema(fit: Fit, check: Check, pages: bool) -> Any:
     table = check.table[list(DOMAINS)].rename(columns=DOMAINS).set_axis(comparison_names(check.table))
     return ratings_pages(table) if pages else ratings(table)
 
 
-def _periods(fit: "Fit", check: Check, pages: bool) -> Any:
+def _periods(fit: Fit, check: Check, pages: bool) -> Any:
     table = check.details["periods"]
     notes = table["period"].map({"early": "up to ", "late": "after "}) + table["cut"].map("{:g}".format)
     rows = table.assign(
@@ -139,7 +139,7 @@ def _periods(fit: "Fit", check: Check, pages: bool) -> Any:
     return _forest(fit, rows, pages)
 
 
-def _integration_errors(fit: "Fit", check: Check, pages: bool) -> Figure:
+def _integration_errors(fit: Fit, check: Check, pages: bool) -> Figure:
     rows = check.table.head(MOST_ARMS)
     return plots.forest(
         (100 * rows[INTERVAL]).round(2).assign(label=rows["study"] + ", " + rows["treatment"]),
@@ -150,7 +150,7 @@ def _integration_errors(fit: "Fit", check: Check, pages: bool) -> Figure:
 
 
 # A check that is not here, and has `details["effects"]`, is drawn side by side.
-PLOTS: dict[str, Callable[["Fit", Check, bool], Any]] = {
+PLOTS: dict[str, Callable[[Fit, Check, bool], Any]] = {
     "outliers": _outliers,
     "node_split": _splits,
     "unrelated_means": _deviances,
@@ -173,7 +173,7 @@ def _finished(drawn: Any, pages: bool, converged: bool) -> Any:
     return figures if pages else figures[0]
 
 
-def check_plot(fit: "Fit", check: Check, *, pages: bool = False) -> Any:
+def check_plot(fit: Fit, check: Check, *, pages: bool = False) -> Any:
     """One check's figure or, with `pages=True`, a list of page-high figures."""
     if not check.assessable:
         raise InputError(f"There is nothing to plot. {check.sentence}")
@@ -183,6 +183,6 @@ def check_plot(fit: "Fit", check: Check, *, pages: bool = False) -> Any:
     return _finished(draw(fit, check, pages), pages, check.converged or is_marked)
 
 
-def comparison_plot(comparison: "Comparison", *, pages: bool = False) -> Any:
+def comparison_plot(comparison: Comparison, *, pages: bool = False) -> Any:
     """The effects of several fits in one forest plot."""
     return _analyses(next(iter(comparison.fits.values())), comparison.effects, comparison.table, pages)

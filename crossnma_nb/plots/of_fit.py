@@ -1,5 +1,7 @@
 """`fit.plot`: each plot of a fit, from its tables."""
 
+from __future__ import annotations  # or inspect.signature() fails on names that only mypy imports
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -33,7 +35,7 @@ class FitPlots:
     `at`, `population`, `versus`, `scale`, `among` and `baseline` are those of the fit's tables.
     """
 
-    fit: "Fit"
+    fit: Fit
 
     def marked(self, drawn: Any) -> Any:
         """A figure, or pages of one, saying so if the fit did not converge."""

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from crossnma_nb.fit import Fit
 
 
-def check_section(fit: "Fit", check: Check) -> Section:
+def check_section(fit: Fit, check: Check) -> Section:
     """The section "check-NAME". Its figure is "figure-check-NAME", and its main table "table-check-NAME"."""
     return Section(f"check-{check.name}", check.title, list(_blocks(fit, check)))
 
 
-def _blocks(fit: "Fit", check: Check) -> Iterator[Block]:
+def _blocks(fit: Fit, check: Check) -> Iterator[Block]:
     def untitled(text: str) -> str:
         rest = text.removeprefix(f"{check.title}: ")
         return rest if rest == text else rest[0].upper() + rest[1:]

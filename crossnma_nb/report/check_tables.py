@@ -58,15 +58,15 @@ def _supplement(check: Check, caption: str, frame: pd.DataFrame, part: str) -> T
     return Table(f"table-check-{check.name}-{part}", caption, frame, supplement=True)
 
 
-def _measure(fit: "Fit") -> str:
+def _measure(fit: Fit) -> str:
     return f"{fit.measure.name.capitalize()}s, as medians with 95% intervals"
 
 
-def _fit_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _fit_tables(fit: Fit, check: Check) -> Iterator[Table]:
     yield _table(check, "The fit of each model.", check.table, [Column("analysis", "Model"), *DEVIANCE_COLUMNS])
 
 
-def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _outlier_tables(fit: Fit, check: Check) -> Iterator[Table]:
     columns: Columns = [
         Column("study", "Study"),
         Column("data_points", "Data points", count),
@@ -79,7 +79,7 @@ def _outlier_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _table(check, "Each study's fit, the most surprising first.", check.table, columns, footnote=footnote)
 
 
-def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _split_tables(fit: Fit, check: Check) -> Iterator[Table]:
     parts = [_interval(part, part.capitalize()) for part in ("direct", "indirect", "network")]
     columns: Columns = [_COMPARISON, Column("studies", "Studies", count), *parts, _P]
     table = check.table.sort_values("p", kind="stable") if len(check.table) > MOST_ROWS else check.table
@@ -87,7 +87,7 @@ def _split_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _table(check, f"Direct against indirect evidence{order}. {_measure(fit)}.", table, columns)
 
 
-def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def change_tables(fit: Fit, check: Check) -> Iterator[Table]:
     """For a check made by `what_changes`."""
     near = check.table["borderline"].map(lambda names: names and f"borderline: {names}")
     changes = (check.table["changes"] + "; " + near).str.removeprefix("; ").str.removesuffix("; ")
@@ -112,7 +112,7 @@ def change_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _supplement(check, f"{check.title}: every effect.", check.details["effects"], "all")
 
 
-def _side_by_side(fit: "Fit", check: Check, effects: pd.DataFrame, part: str) -> Table:
+def _side_by_side(fit: Fit, check: Check, effects: pd.DataFrame, part: str) -> Table:
     """A row for each comparison, and a column for each analysis."""
     effects = effects.assign(comparison=comparison_names(effects)).set_index("comparison")
     parts = {
@@ -120,26 +120,26 @@ def _side_by_side(fit: "Fit", check: Check, effects: pd.DataFrame, part: str) ->
         for name, rows in effects.groupby("analysis", sort=False)
     }
     frame = pd.concat(parts.values(), axis=1).reset_index()
-    return _table(check, f"{_measure(fit)}.", frame, [_COMPARISON, *map(_interval, parts, parts)], part)
+    return _table(check, f"{_measure(fit)}.", frame, [_COMPARISON, *(_interval(key, key) for key in parts)], part)
 
 
-def _design_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _design_tables(fit: Fit, check: Check) -> Iterator[Table]:
     yield _side_by_side(fit, check, check.details["effects"], "effects")
     yield from change_tables(fit, check)
 
 
-def _weight_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _weight_tables(fit: Fit, check: Check) -> Iterator[Table]:
     names = check.table["weight"].map("Weight {:g}".format)
     yield _side_by_side(fit, check, check.table.assign(analysis=names), "")
 
 
-def _funnel_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _funnel_tables(fit: Fit, check: Check) -> Iterator[Table]:
     names = {"effect": "Effect", "se": "Standard error", "centred": "Centred effect"}
     columns = [Column("study", "Study"), _COMPARISON, *(Column(*item, number) for item in names.items())]
     yield _table(check, f"The points of the funnel plot, as {fit.measure.link_name}s.", check.table, columns)
 
 
-def _contribution_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _contribution_tables(fit: Fit, check: Check) -> Iterator[Table]:
     def largest(shares: pd.Series) -> str:
         top = shares[shares > 0.005].nlargest(MOST_LISTED)
         return "; ".join(f"{name} {_share(share)}" for name, share in top.items())
@@ -160,7 +160,7 @@ def _contribution_tables(fit: "Fit", check: Check) -> Iterator[Table]:
         yield _supplement(check, f"Each {kind}'s share of each estimate.", check.details[name].T, name)
 
 
-def _cinema_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _cinema_tables(fit: Fit, check: Check) -> Iterator[Table]:
     def brief(words: str) -> str:
         return {"not assessable": "–", "no concerns": "none"}.get(words, words.removesuffix(" concerns"))
 
@@ -177,7 +177,7 @@ def _cinema_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _table(check, "The rules behind the suggestions.", check.details["rules"], columns, "rules")
 
 
-def _hazard_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _hazard_tables(fit: Fit, check: Check) -> Iterator[Table]:
     columns: Columns = [
         Column("study", "Study"),
         Column("events", "Events", count),
@@ -189,11 +189,11 @@ def _hazard_tables(fit: "Fit", check: Check) -> Iterator[Table]:
     yield _supplement(check, "Early and late hazard ratios.", check.details["periods"], "periods")
 
 
-def _point_tables(fit: "Fit", check: Check) -> Iterator[Table]:
+def _point_tables(fit: Fit, check: Check) -> Iterator[Table]:
     yield _supplement(check, "Each arm's integration error, in its standard errors.", check.table, "arms")
 
 
-TABLES: dict[str, Callable[["Fit", Check], Iterator[Table]]] = {
+TABLES: dict[str, Callable[[Fit, Check], Iterator[Table]]] = {
     "model_fit": _fit_tables,
     "outliers": _outlier_tables,
     "node_split": _split_tables,

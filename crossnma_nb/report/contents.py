@@ -51,7 +51,7 @@ SECTIONS = {
 }
 
 
-def compose(fits: Sequence["Fit"], report: Report, title: str | None = None) -> Document:
+def compose(fits: Sequence[Fit], report: Report, title: str | None = None) -> Document:
     """The report of one outcome or several, with the checks that the fits hold."""
     names = [
         name
@@ -82,12 +82,12 @@ def compose(fits: Sequence["Fit"], report: Report, title: str | None = None) -> 
     )
 
 
-def _shared_title(fits: Sequence["Fit"]) -> str:
+def _shared_title(fits: Sequence[Fit]) -> str:
     titles = {fit.analysis.title for fit in fits} - {""}
     return titles.pop() if len(titles) == 1 else ""
 
 
-def _outcomes(fits: Sequence["Fit"], report: Report) -> list[Outcome]:
+def _outcomes(fits: Sequence[Fit], report: Report) -> list[Outcome]:
     if len(fits) == 1:
         return [Outcome(fits[0], report, report.outcome)]
     names = [fit.analysis.report.outcome or fit.analysis.title or "Outcome" for fit in fits]

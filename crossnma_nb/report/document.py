@@ -177,7 +177,7 @@ class Section:
 
     id: str
     title: str
-    blocks: Sequence["Block"] = ()
+    blocks: Sequence[Block] = ()
     numbered: bool = True
     new_page: bool = False
 

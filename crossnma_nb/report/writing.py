@@ -1,5 +1,7 @@
 """From fits to a report's file."""
 
+from __future__ import annotations  # or inspect.signature() fails on names that only mypy imports
+
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from crossnma_nb.progress import Watcher
 
 
-def write_report(fits: "Fit | Sequence[Fit]", path: str | Path, **options: Any) -> Path:
+def write_report(fits: Fit | Sequence[Fit], path: str | Path, **options: Any) -> Path:
     """Write a report in the format of the file's ending: .html, .pdf, .docx or .xlsx.
 
     The options are those of `build_report`. If writing fails, an earlier file of that name stays whole.
@@ -25,18 +27,18 @@ def write_report(fits: "Fit | Sequence[Fit]", path: str | Path, **options: Any) 
     return write_atomically(path, report_bytes(fits, Path(path).suffix[1:].lower(), **options))
 
 
-def report_bytes(fits: "Fit | Sequence[Fit]", format: str, **options: Any) -> bytes:
+def report_bytes(fits: Fit | Sequence[Fit], format: str, **options: Any) -> bytes:
     """A report as the bytes of an "html", "pdf", "docx" or "xlsx" file, with the options of `build_report`."""
     renderer(format)  # refused before the checks take their time
     return render(build_report(fits, **options), format)
 
 
 def build_report(
-    fits: "Fit | Sequence[Fit]",
+    fits: Fit | Sequence[Fit],
     *,
     title: str | None = None,
     checks: Sequence[str] | bool | None = None,
-    progress: "Watcher | bool" = True,
+    progress: Watcher | bool = True,
     cancel: Event | None = None,
     executor: Executor | None = None,
     **options: Any,
@@ -67,7 +69,7 @@ def build_report(
     return compose(outcomes, report, title)
 
 
-def _run_checks(fit: "Fit", checks: Sequence[str] | bool | None, **control: Any) -> None:
+def _run_checks(fit: Fit, checks: Sequence[str] | bool | None, **control: Any) -> None:
     wanted = fit.analysis.checks.run if checks is None else checks
     if wanted is not None and not wanted:
         return

@@ -40,7 +40,7 @@ class Mix:
         found = [outcome(flat[rows] + own[rows] @ offsets) @ self.weights for rows in blocks]
         return np.concatenate(found).reshape(level.shape)
 
-    def pruned(self, values: Array, tolerance: float) -> "Mix":
+    def pruned(self, values: Array, tolerance: float) -> Mix:
         """A few of the points, weighted to give the mean of each row of `values` (rows, points) within `tolerance`.
 
         Points are added one by one, each the likeliest to mend the error. If half do not suffice, all are kept.

@@ -90,7 +90,7 @@ def unpack(path: str | Path, more_records: Iterable[type] = ()) -> dict[str, Any
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError:
         raise InputError(
             f"{path} is not a whole saved fit: it is cut short or damaged. Fit the analysis again."
         ) from None

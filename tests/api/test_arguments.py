@@ -1,5 +1,7 @@
 """Arguments as people give them, and results that must not be over-read."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,12 @@ def test_a_report_claims_nothing_from_an_arm_without_events_and_ranks_a_chosen_s
     assert "barely bound the effect of 2, so any estimate or rank" in text
     assert "Outcomes were better" not in text
     assert "Ranks among 0 and 1 alone" in text
+
+
+def test_a_notebook_can_show_the_signature_of_everything_public():
+    fit = fit_of(ARMS)
+    public = [getattr(cn, name) for name in cn.__all__]
+    classes = [*filter(inspect.isclass, public), type(fit.plot), type(cn.compare([fit, fit]))]
+    methods = [member for owner in classes for _, member in inspect.getmembers_static(owner)]
+    signatures = {one.__qualname__: inspect.signature(one) for one in public + methods if inspect.isfunction(one)}
+    assert "versus" in signatures[cn.Fit.effects.__qualname__].parameters

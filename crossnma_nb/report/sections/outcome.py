@@ -24,7 +24,7 @@ MOST_DRAWN = 40  # treatments in a figure with a panel, row or column for each
 class Outcome:
     """`name` may be empty; `alone` is False in a report of several outcomes."""
 
-    fit: "Fit"
+    fit: Fit
     report: Report
     name: str
     alone: bool = True

@@ -18,7 +18,7 @@ _MOST_NAMED = 4
 _MOST_DRAWN = 70  # rows of the figure where there is a target to draw alone; otherwise twice as many
 
 
-def integration_methods(fit: "Fit") -> Iterator[Run]:
+def integration_methods(fit: Fit) -> Iterator[Run]:
     assert fit.copula is not None
     copula, formats = fit.copula, set(fit.network.studies["format"])
     margins = {
@@ -61,7 +61,7 @@ def integration_methods(fit: "Fit") -> Iterator[Run]:
     )
 
 
-def _target(fit: "Fit", found: Populations) -> str:
+def _target(fit: Fit, found: Populations) -> str:
     if TARGET not in found.members:
         return ""
     source, sds = found.members[TARGET].baseline, fit.analysis.target.sds
@@ -73,7 +73,7 @@ def _target(fit: "Fit", found: Populations) -> str:
     )
 
 
-def target_summary(fit: "Fit") -> str:
+def target_summary(fit: Fit) -> str:
     """The target's effects in a sentence or two, for the first page."""
     found = fit.populations()
     marginal = TARGET in found.having("marginal")
@@ -86,7 +86,7 @@ def target_summary(fit: "Fit") -> str:
     )
 
 
-def _table(fit: "Fit", found: Populations) -> Table:
+def _table(fit: Fit, found: Populations) -> Table:
     is_risk, frame = fit.measure.absolute == "risk", found.ranks()[[]]
     columns: list[Column | Interval] = [*_ROWS]
     has_both = bool(found.having("marginal")) and fit.measure.is_ratio
@@ -106,7 +106,7 @@ def _table(fit: "Fit", found: Populations) -> Table:
     return Table("population-effects", caption, frame.reset_index(), columns)
 
 
-def _drawn(fit: "Fit", found: Populations) -> tuple[Any, str]:
+def _drawn(fit: Fit, found: Populations) -> tuple[Any, str]:
     """The populations of the figure, as `Fit.populations` takes them, and in words."""
     rows = len(found.members) * len(fit.treatments)
     if TARGET in found.members and rows > _MOST_DRAWN:
@@ -118,7 +118,7 @@ def _drawn(fit: "Fit", found: Populations) -> tuple[Any, str]:
     return None, "each population"
 
 
-def population_results(fit: "Fit") -> Iterator[Block]:
+def population_results(fit: Fit) -> Iterator[Block]:
     """For the report and the workbench."""
     found = fit.populations()
     kinds = (

@@ -18,7 +18,7 @@ MOST_CURVES = 40  # studies: two pages
 _SHARES = ["mean", "sd", *DIFFERENCE, *DIFFERENCE.values()]
 
 
-def survival_methods(fit: "Fit") -> str:
+def survival_methods(fit: Fit) -> str:
     pieces = sorted({len(knots) + 1 for knots in fit.knots.values()})
     counts = f"{pieces[0]} to {pieces[-1]}" if len(pieces) > 1 else str(pieces[0])
     return sentences(
@@ -51,7 +51,7 @@ def _table(name: str, caption: str, table: pd.DataFrame, headers: tuple[str, str
     return Table(name, f"{caption}: medians with 95% CrI.", table.reset_index(), columns)
 
 
-def _curves(fit: "Fit") -> Figure:
+def _curves(fit: Fit) -> Figure:
     sizes = fit.network.arms.groupby("study")["n"].sum()[list(fit.knots)]
     studies = list(sizes.nlargest(MOST_CURVES).index) if len(sizes) > MOST_CURVES else None
     caption = sentences(
@@ -64,7 +64,7 @@ def _curves(fit: "Fit") -> Figure:
     return Figure("survival-curves", caption, drawing, "Survival against time in each study.")
 
 
-def survival_results(fit: "Fit", versus: str | None = None) -> Iterator[Block]:
+def survival_results(fit: Fit, versus: str | None = None) -> Iterator[Block]:
     """For the report and the workbench."""
     found, versus = fit.survival(), versus or fit.reference
     yield Paragraph(

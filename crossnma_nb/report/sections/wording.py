@@ -63,7 +63,7 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def with_interval(row: "pd.Series[Any]") -> str:
+def with_interval(row: pd.Series) -> str:
     """An estimate in a sentence, such as 0.68 (95% CrI 0.53 to 0.87)."""
     return "{} (95% CrI {} to {})".format(*interval_parts(row["median"], row["lower"], row["upper"]))
 
