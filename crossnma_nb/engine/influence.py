@@ -9,6 +9,7 @@ from scipy import sparse
 
 from crossnma_nb.engine.nodes import Nodes, study_variance
 from crossnma_nb.engine.normal_rows import block_diagonal
+from crossnma_nb.engine.proposal import conditional
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import Deviations, Units
 from crossnma_nb.model.design import Design, as_matrix
@@ -93,6 +94,31 @@ class Influence:
         ):
             share[arms] = part
         return shares
+
+    def bend(self) -> Array:
+        """Each study's part in how far, in posterior SDs, theta's ridge strays from the straight one of the summaries.
+
+        Slopes shrink an integrated study's effect, so where they are uncertain the ridge is curved. Draws under the
+        summaries then miss its ends, which no weight can show.
+        """
+        parts = np.zeros(len(self.design.studies))
+        stacks = [stack for stack in self.stacks if stack.rows.points > 1 and stack.rule != EXACT]
+        if not stacks:
+            return parts
+        rows = sparse.vstack([self._in_theta(stack, self._whitened(stack)) for stack in stacks])
+        missed = np.concatenate([np.concatenate(self._whitened(stack) @ self._missed(stack)) for stack in stacks])
+        missed -= missed.mean(axis=1, keepdims=True)
+        squares = np.mean(missed * (rows @ np.linalg.solve(self.precision(), rows.T @ missed)), axis=1)
+        np.add.at(parts, np.concatenate([stack.members.repeat(stack.summary.y.shape[1]) for stack in stacks]), squares)
+        return parts / np.sqrt(max(parts.sum(), 1e-12))
+
+    def _missed(self, stack: Stack) -> Array:
+        """(studies, coefficients, draws): the move that would make up what the linear stand-in misses of each arm."""
+        assert stack.sites is not None
+        linear, centre = stack.sites.linear, conditional(stack, self.nodes)["centre"]
+        missed = stack.rows.levels(centre)[0] - linear.matrix @ centre - linear.offset[..., None]
+        missed -= missed.mean(axis=1, keepdims=True)  # the intercept takes up what the arms share
+        return stack.arm_shifts.swapaxes(1, 2) @ (missed / np.maximum(linear.matrix[..., :1], 0.01))
 
     def uninformed_directions(self) -> Array:
         """A basis, in columns, of the directions in theta that no study informs, whatever the studies' levels.

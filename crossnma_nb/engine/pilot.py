@@ -28,6 +28,7 @@ SLOW_ITERATION = 2500  # microseconds; the first run is then only a glance
 GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
+MOST_BEND = 0.2  # posterior SDs; at 0.5, intervals come out about a tenth too narrow
 
 
 class Pilot:
@@ -36,6 +37,7 @@ class Pilot:
     def __init__(self, design: Design, rng: np.random.Generator, may_pool: bool) -> None:
         self.design, self.rng, self.may_pool = design, rng, may_pool
         self.has_one_mode = design.bias is None  # as far as is known yet
+        self.misses_tails = False
         self.stacks, self.units = stack_studies(design), Units()
         self.nodes: Nodes = {}
 
@@ -182,6 +184,15 @@ class Pilot:
         if any(kept.min() < 0.999 for _, kept in pairs):
             self.stacks = [stack.flattened(self._moments(stack)[0], kept) for stack, kept in pairs]
             self.run()
+
+    def follow_bend(self) -> None:
+        """Make exact the integrated studies that bend the posterior most, until half the allowed bend is left."""
+        while (parts := self.influence.bend()).sum() > MOST_BEND:
+            order = np.argsort(-parts, kind="stable")
+            left = np.cumsum(parts[order][::-1])[::-1]
+            if not self.make_exact(order[left > MOST_BEND / 2]):
+                self.misses_tails = True
+                return
 
     def remedy(self, attempt: int) -> None:
         """Make the worst studies exact. Where that is very slow, as for participants, first try flatter summaries."""

@@ -35,6 +35,7 @@ class Plan:
     draw_cost: float  # microseconds, by the fixed rules of `costs`
     restart_cost: float
     uninformed: Array  # (theta, directions) that the data say nothing about
+    misses_tails: bool  # more studies should be exact than JAGS can hold
     jags_version: str
 
     @property
@@ -60,6 +61,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
         pilot.scale_by_tau()
         pilot.make_all_exact()
     else:
+        pilot.follow_bend()
         pilot.remedy(attempt)
         if pilot.scale_by_tau():
             pilot.run()
@@ -117,5 +119,6 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         draw_cost=thin * iteration + afterwards,
         restart_cost=restart_cost(design, stacks, units),
         uninformed=uninformed,
+        misses_tails=pilot.misses_tails,
         jags_version=jags.version(),
     )

@@ -68,7 +68,7 @@ def sample(design: Design, sampling: Sampling, reported: Reported, control: Cont
         control.tell(Progress(f"{stage}: summarising the studies", 0.0))
         [plan] = gather(make_plan, [(design, sampling, attempt)], control)
         result = _Run(design, plan, sampling, reported, control, stage).until_done(attempt)
-        if result.record.weights_reliable:
+        if result.record.weights_reliable or plan.misses_tails:
             break
     return result
 
@@ -144,7 +144,7 @@ class _Run:
         rhats, sizes = np.array(list(diagnostics.values())).T
         weights = normalised(log_weights.ravel())
         share, tail = efficiency(log_weights.ravel()), pareto_k(weights.reshape(log_weights.shape))
-        reliable = weights_are_reliable(share, tail)
+        reliable = weights_are_reliable(share, tail) and not plan.misses_tails
         record = SamplingRecord(
             chains=len(self.chains),
             draws=self.count,
