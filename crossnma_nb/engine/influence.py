@@ -13,10 +13,11 @@ from crossnma_nb.engine.proposal import conditional
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import Deviations, Units
 from crossnma_nb.model.design import Design, as_matrix
-from crossnma_nb.model.families import Array
+from crossnma_nb.model.families import LOG, Array
 
 FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
+HIGH_RISK = 0.9
 
 
 def sliced_positions(stacks: Sequence[Stack], units: Units) -> np.ndarray:
@@ -94,6 +95,17 @@ class Influence:
         ):
             share[arms] = part
         return shares
+
+    def near_wall(self) -> np.ndarray:
+        """The studies of risk ratios in which covariates take some participant's risk close to 1."""
+        found = [np.empty(0, int)]
+        for stack in self.stacks:
+            rows = stack.rows
+            if rows.family is LOG and rows.points == 1 and rows.y.shape[1] > stack.arm_events.shape[1]:
+                centre = conditional(stack, self.nodes)["centre"].mean(axis=2)
+                highest = (np.matvec(rows.lines(), centre) + rows.offset).max(axis=1)
+                found.append(stack.members[highest > np.log(HIGH_RISK)])
+        return np.concatenate(found)
 
     def bend(self) -> Array:
         """Each study's part in how far, in posterior SDs, theta's ridge strays from the straight one of the summaries.

@@ -29,6 +29,7 @@ GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
 MOST_BEND = 0.2  # posterior SDs; at 0.5, intervals come out about a tenth too narrow
+MOST_WALLED_LINES = 2000  # more take JAGS too long, and their summaries are nearer to normal
 
 
 class Pilot:
@@ -190,9 +191,22 @@ class Pilot:
         while (parts := self.influence.bend()).sum() > MOST_BEND:
             order = np.argsort(-parts, kind="stable")
             left = np.cumsum(parts[order][::-1])[::-1]
-            if not self.make_exact(order[left > MOST_BEND / 2]):
+            chosen, lines = order[left > MOST_BEND / 2], self._lines()
+            # Where the rest cost little more, they go too, and leave no bend at all.
+            every = np.flatnonzero(lines <= 2 * lines[chosen].max())
+            is_cheap = lines[every].sum() <= 3 * lines[chosen].sum()
+            if not ((is_cheap and self.make_exact(every)) or self.make_exact(chosen)):
                 self.misses_tails = True
                 return
+
+    def keep_walls(self) -> None:
+        """Make small studies exact where participants' risks near 1, since no normal summary has such tails."""
+        studies = self.influence.near_wall()
+        if self._lines()[studies].sum() <= MOST_WALLED_LINES:
+            self.make_exact(studies)
+
+    def _lines(self) -> np.ndarray:
+        return np.array([study.rows.offset.size for study in self.design.studies])
 
     def remedy(self, attempt: int) -> None:
         """Make the worst studies exact. Where that is very slow, as for participants, first try flatter summaries."""

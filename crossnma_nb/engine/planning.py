@@ -61,6 +61,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
         pilot.scale_by_tau()
         pilot.make_all_exact()
     else:
+        pilot.keep_walls()
         pilot.follow_bend()
         pilot.remedy(attempt)
         if pilot.scale_by_tau():

@@ -1,7 +1,7 @@
 """A Gaussian stand-in for each likelihood row, matched by expectation propagation.
 
 Matching means and variances, not the mode, keeps the error from adding up over studies. The stand-ins only
-propose: weights restore the exact likelihood, so a poor one costs time and never accuracy.
+propose: weights restore the exact likelihood, so a poor one costs only time, as long as it reaches the tails.
 """
 
 from collections.abc import Iterator

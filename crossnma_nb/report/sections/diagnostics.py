@@ -71,7 +71,8 @@ def _weights(outcome: Outcome) -> Iterator[Block]:
             f"The weights that restore the exact likelihood had an efficiency of {percent(record.weight_efficiency)} "
             f"and a Pareto k of {number(record.pareto_k, 2)}, and were {'' if record.weights_reliable else 'not '}"
             f"judged reliable. That takes an efficiency of at least {percent(SAFE_EFFICIENCY)}, or of at least "
-            f"{percent(LOWEST_EFFICIENCY)} with k at most {PARETO_LIMIT}."
+            f"{percent(LOWEST_EFFICIENCY)} with k at most {PARETO_LIMIT}, and summaries that reach the "
+            "posterior's tails."
         )
         caption = "The importance weights" + ", of evenly spaced draws" * (
             len(fit.weights) < record.chains * record.draws
