@@ -16,6 +16,7 @@ from crossnma_nb.formatting import listed
 from crossnma_nb.model.build import build_model
 from crossnma_nb.model.options import Bias, Specification
 from crossnma_nb.model.settings import Settings, default_reference
+from crossnma_nb.model.validation import lacks_prognostic_slopes
 from crossnma_nb.results.estimate import Estimate
 from crossnma_nb.results.estimation import estimate
 
@@ -52,6 +53,8 @@ def _remainder(
         network = network.subset(network.arms["study"][linked].unique())
     if spec.bias.method == "prior" and (network.studies["design"] == "nrs").all():
         raise InputError("No randomised trial is left for the prior to inform.")
+    if lacks_prognostic_slopes(network, spec):
+        raise InputError("No participant data are left to give the slopes that integration needs.")
     if spec.bias.adjusts and not _has_bias_to_estimate(network, spec, settings):
         spec = spec.replace(bias=Bias(method="naive"))
         notes.append("no study with a direction of bias is left, so it is not adjusted for bias")

@@ -116,6 +116,13 @@ def data_problems(network: Network, spec: Specification) -> Iterator[str]:
     yield from follow_up_problems(network, spec.baseline)
 
 
+def lacks_prognostic_slopes(network: Network, spec: Specification) -> bool:
+    """Whether integration needs them, and neither participants nor a prior give them."""
+    formats = network.studies["format"]
+    is_curved = spec.regression.integrate and MEASURES[network.measure].is_ratio and (formats == "arms").any()
+    return bool(is_curved and spec.priors.slope is None and not (formats == "participants").any())
+
+
 def network_problems(network: Network, spec: Specification) -> Iterator[str]:
     """Problems with the studies that will be analysed."""
     name, regression, formats = spec.model.reference, spec.regression, network.studies["format"]
@@ -140,8 +147,7 @@ def network_problems(network: Network, spec: Specification) -> Iterator[str]:
             "Baseline-risk regression needs one baseline level per study, which contrasts and event times do "
             f"not give: {listed(formats.index[has_no_level])}. Give their arms, or exclude them."
         )
-    is_curved = regression.integrate and MEASURES[network.measure].is_ratio and (formats == "arms").any()
-    if is_curved and spec.priors.slope is None and not (formats == "participants").any():
+    if lacks_prognostic_slopes(network, spec):
         yield (
             "Integration needs the covariates' prognostic slopes, and aggregate data alone cannot give them: the "
             "effects would be set by a vague prior. Add participant data, or an informative priors.slope."

@@ -99,3 +99,10 @@ def test_the_exact_likelihood_has_the_same_prior(measure, intercept):
     exact = fitted(summarised.with_options(sampling={"likelihood": "exact"}))
     assert "jacobian_one" in exact.sampling.jags_code
     assert_same_posterior(fitted(summarised), exact)
+
+
+def test_no_refit_goes_without_the_last_participants():
+    fit = fitted(analysis("OR", 3, 1, sampling={"min_ess": 200}))
+    check = fit.run_checks(["leave_one_out"], executor=cn.InProcess(), progress=False)["leave_one_out"]
+    assert "1 could not be made" in check.sentence
+    assert any("Own0" in note and "No participant data are left" in note for note in check.notes)
