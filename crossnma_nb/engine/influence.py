@@ -117,8 +117,9 @@ class Influence:
         stacks = [stack for stack in self.stacks if stack.rows.points > 1 and stack.rule != EXACT]
         if not stacks:
             return parts
-        rows = sparse.vstack([self._in_theta(stack, self._whitened(stack)) for stack in stacks])
-        missed = np.concatenate([np.concatenate(self._whitened(stack) @ self._missed(stack)) for stack in stacks])
+        whitened = {stack: self._whitened(stack) for stack in stacks}
+        rows = sparse.vstack([self._in_theta(stack, whitened[stack]) for stack in stacks])
+        missed = np.concatenate([np.concatenate(whitened[stack] @ self._missed(stack)) for stack in stacks])
         missed -= missed.mean(axis=1, keepdims=True)
         squares = np.mean(missed * (rows @ np.linalg.solve(self.precision(), rows.T @ missed)), axis=1)
         np.add.at(parts, np.concatenate([stack.members.repeat(stack.summary.y.shape[1]) for stack in stacks]), squares)

@@ -191,7 +191,7 @@ class Pilot:
         while (parts := self.influence.bend()).sum() > MOST_BEND:
             order = np.argsort(-parts, kind="stable")
             left = np.cumsum(parts[order][::-1])[::-1]
-            chosen, lines = order[left > MOST_BEND / 2], self._lines()
+            chosen, lines = order[left > MOST_BEND / 2], self.design.lines
             # Where the rest cost little more, they go too, and leave no bend at all.
             every = np.flatnonzero(lines <= 2 * lines[chosen].max())
             is_cheap = lines[every].sum() <= 3 * lines[chosen].sum()
@@ -202,11 +202,8 @@ class Pilot:
     def keep_walls(self) -> None:
         """Make small studies exact where participants' risks near 1, since no normal summary has such tails."""
         studies = self.influence.near_wall()
-        if self._lines()[studies].sum() <= MOST_WALLED_LINES:
+        if self.design.lines[studies].sum() <= MOST_WALLED_LINES:
             self.make_exact(studies)
-
-    def _lines(self) -> np.ndarray:
-        return np.array([study.rows.offset.size for study in self.design.studies])
 
     def remedy(self, attempt: int) -> None:
         """Make the worst studies exact. Where that is very slow, as for participants, first try flatter summaries."""

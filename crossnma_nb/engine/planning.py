@@ -45,7 +45,7 @@ class Plan:
 
 def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
     """`attempt` counts the full runs that had poor weights; each calls for a stronger remedy."""
-    lines = sum(study.rows.offset.size for study in design.studies)
+    lines = design.lines.sum()
     if sampling.likelihood == "exact" and lines > MOST_EXACT_LINES:
         raise InputError(
             f"likelihood = 'exact' takes at most {MOST_EXACT_LINES:,} distinct rows, and these data have "

@@ -240,6 +240,11 @@ class Design:
         """How many of theta's last elements are studies' baseline levels: one for each study, or none."""
         return 0 if self.studies[0].level is None else len(self.studies)
 
+    @property
+    def lines(self) -> np.ndarray:
+        """How many predictors each study has: one for each row, or for each point of an integrated row."""
+        return np.array([study.rows.offset.size for study in self.studies])
+
     def without_levels(self) -> Self:
         """With theta cut short before them. The studies' links are not cut."""
         shared = replace(self.shared, priors=self.shared.priors[: self.width - self.levels])
