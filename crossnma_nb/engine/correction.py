@@ -1,6 +1,7 @@
 """Importance weights that turn draws under the summaries into draws under the exact likelihood."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -118,10 +119,28 @@ def _standard_blocks(
         yield standard, log_weight
 
 
+def takes_effort(stack: Stack, nodes: Nodes) -> bool:
+    """Whether the stack's points are multiplied by each draw's `effort`."""
+    return "effort" in nodes and stack.rows.points > 1 and not stack.anchor
+
+
 def weigh(stack: Stack, nodes: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """For each study and draw: the log weight, the coefficients that were kept, and their log likelihood."""
+    if not takes_effort(stack, nodes):
+        return _weigh_alike(stack, conditional(stack, nodes), rng)
+    given, [effort], parts = conditional(stack, nodes), nodes["effort"], []
+    for times in np.unique(effort):
+        finer = replace(stack, rule=stack.rule._replace(points=int(times) * stack.rule.points))
+        log_weight, *kept = _weigh_alike(finer, {name: given[name][..., effort == times] for name in given}, rng)
+        parts.append((log_weight - np.log(times), *kept))
+    back = np.argsort(np.argsort(effort, kind="stable"))
+    log_weight, coefficients, exact = (np.concatenate(part, axis=-1)[..., back] for part in zip(*parts, strict=True))
+    return log_weight, coefficients, exact
+
+
+def _weigh_alike(stack: Stack, given: Nodes, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     per_draw = len(stack.members) * stack.rule.points * max(stack.size, min(stack.lines, 200))
-    blocks = in_blocks(conditional(stack, nodes), max(32, CACHE_SIZE // per_draw))
+    blocks = in_blocks(given, max(32, CACHE_SIZE // per_draw))
     parts = [
         _keep_one(*_weigh_points(stack, block, *standard, rng), rng)
         for block, standard in zip(blocks, _standard_blocks(stack, blocks, rng), strict=True)

@@ -39,7 +39,8 @@ def restart_cost(design: Design, stacks: Sequence[Stack], units: Units) -> float
     """Starting a stretch: compiling the model, sending the rows and returning their fitted values."""
     exact = sum(len(stack.members) * exact_cost(stack) for stack in stacks if stack.rule == EXACT)
     lines = sum(len(stack.members) * stack.lines for stack in stacks)
-    return 250 * (iteration_cost(design, stacks, units) - exact) + 25 * exact + 0.3 * lines
+    studies = sum(len(stack.members) for stack in stacks if stack.rule == EXACT)
+    return 250 * (iteration_cost(design, stacks, units) - exact) + 25 * exact + 1000 * studies + 0.3 * lines
 
 
 def exact_cost(stack: Stack) -> float:

@@ -1,7 +1,7 @@
 """A design as a JAGS program that stands alone: every study exact, and no weights needed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.planning import make_plan
@@ -24,7 +24,7 @@ class PlainModel:
 
 def plain_model(design: Design, named: Mapping[str, Combination], sampling: Sampling, control: Control) -> PlainModel:
     [plan] = gather(make_plan, [(design, sampling.replace(likelihood="exact"))], control)
-    program = write_program(design, plan.stacks, plan.units, list(named.values()))
+    program = write_program(design, plan.stacks, replace(plan.units, quantiles=None), list(named.values()))
     nodes = {name: f"named[{k}]" for k, name in enumerate(named, 1)}
     nodes |= {spread.name: f"spread[{k}]" for k, spread in enumerate(design.shared.spreads, 1)}
     return PlainModel(program.code, program.data, plan.starts, nodes, plan.warm_up)

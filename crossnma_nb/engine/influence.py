@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.nodes import Nodes, study_variance
-from crossnma_nb.engine.normal_rows import block_diagonal
+from crossnma_nb.engine.bending import Shear, missed, with_open_slopes
+from crossnma_nb.engine.nodes import Nodes, study_variance, typical_draw
+from crossnma_nb.engine.normal_rows import block_diagonal, plain_rows
 from crossnma_nb.engine.proposal import conditional
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import Deviations, Units
-from crossnma_nb.model.design import Design, as_matrix
+from crossnma_nb.model.design import Design, Shared, as_matrix
 from crossnma_nb.model.families import LOG, Array
 
 FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
 HIGH_RISK = 0.9
+KNOWN_TAU = 0.35  # the SD of its log
 
 
 def sliced_positions(stacks: Sequence[Stack], units: Units) -> np.ndarray:
@@ -107,31 +109,72 @@ class Influence:
                 found.append(stack.members[highest > np.log(HIGH_RISK)])
         return np.concatenate(found)
 
-    def bend(self) -> Array:
-        """Each study's part in how far, in posterior SDs, theta's ridge strays from the straight one of the summaries.
+    def _integrated(self) -> dict[Stack, Array]:
+        """The stacks that have a linear stand-in, each with its whitened rows."""
+        return {stack: self._whitened(stack) for stack in self.stacks if stack.rows.points > 1 and stack.rule != EXACT}
 
-        Slopes shrink an integrated study's effect, so where they are uncertain the ridge is curved. Draws under the
-        summaries then miss its ends, which no weight can show.
+    def bend(self, sampled: Shared) -> Array:
+        """Each study's part in how far, in posterior SDs, theta's ridge strays from the one that the draws follow.
+
+        Draws then miss its ends, which no weight can show.
         """
         parts = np.zeros(len(self.design.studies))
-        stacks = [stack for stack in self.stacks if stack.rows.points > 1 and stack.rule != EXACT]
-        if not stacks:
+        if not (stacks := self._integrated()):
             return parts
-        whitened = {stack: self._whitened(stack) for stack in stacks}
-        rows = sparse.vstack([self._in_theta(stack, whitened[stack]) for stack in stacks])
-        missed = np.concatenate([np.concatenate(whitened[stack] @ self._missed(stack)) for stack in stacks])
-        missed -= missed.mean(axis=1, keepdims=True)
-        squares = np.mean(missed * (rows @ np.linalg.solve(self.precision(), rows.T @ missed)), axis=1)
+        nodes = with_open_slopes(sampled, self.nodes)
+        rows = sparse.vstack([self._in_theta(*pair) for pair in stacks.items()])
+        gaps = np.concatenate(
+            [np.concatenate(whitened @ missed(stack, nodes)[0]) for stack, whitened in stacks.items()]
+        )
+        gaps += rows @ nodes["sheared"] if "sheared" in nodes else 0
+        gaps -= gaps.mean(axis=1, keepdims=True)
+        squares = np.mean(gaps * (rows @ np.linalg.solve(self.precision(), rows.T @ gaps)), axis=1)
         np.add.at(parts, np.concatenate([stack.members.repeat(stack.summary.y.shape[1]) for stack in stacks]), squares)
         return parts / np.sqrt(max(parts.sum(), 1e-12))
 
-    def _missed(self, stack: Stack) -> Array:
-        """(studies, coefficients, draws): the move that would make up what the linear stand-in misses of each arm."""
-        assert stack.sites is not None
-        linear, centre = stack.sites.linear, conditional(stack, self.nodes)["centre"]
-        missed = stack.rows.levels(centre)[0] - linear.matrix @ centre - linear.offset[..., None]
-        missed -= missed.mean(axis=1, keepdims=True)  # the intercept takes up what the arms share
-        return stack.arm_shifts.swapaxes(1, 2) @ (missed / np.maximum(linear.matrix[..., :1], 0.01))
+    def shear(self, sampled: Shared) -> Shear | None:
+        """Of the effects, the interactions and tau, whose reply is that of least squares.
+
+        None while JAGS samples integrated studies' own slopes: their stand-ins may then misjudge those slopes' SD.
+        """
+        labels = [study.label for study in self.design.studies if study.rows.points > 1]
+        own_slopes = {by_label.get(label) for by_label in sampled.by_study.values() for label in labels}
+        if not own_slopes.isdisjoint(sampled.pooled):
+            return None
+        precision, width = self.precision(), self.design.width
+        held = [position for position in sampled.prognostic if position not in sampled.left_out]
+        moved = [position for position in sampled.independent if position not in held]
+        covariance = np.linalg.solve(precision, np.eye(width)[:, held])
+        ridge = np.linalg.solve(covariance[held], covariance.T).T
+        reply = -np.linalg.inv(precision[np.ix_(moved, moved)])
+        tau, shares = self._tau_if_known(), self._shares_in_tau()
+        replies = {
+            stack: (
+                reply @ (self._in_theta(stack, whitened)[:, moved].T @ block_diagonal(whitened)),
+                -shares[stack.members],
+            )
+            for stack, whitened in self._integrated().items()
+        }
+        priors: Any = sampled.priors
+        own = [({at: 1 / priors[at].sd}, priors[at].mean / priors[at].sd) for at in moved]
+        rows, values = zip(*own, *sampled.prior_rows, strict=True)
+        prior_rows = plain_rows(as_matrix(rows, width), np.array(values))
+        return Shear(sampled, typical_draw(self.nodes), held, ridge, moved, tau, replies, prior_rows)
+
+    def _tau_if_known(self) -> int | None:
+        """Its place among the spreads, if the data hold it firmly and far from any bound of its prior."""
+        if (at := self.design.heterogeneity) is None:
+            return None
+        tau, (lower, upper) = self.nodes["spread"][at], self.design.shared.spreads[at].prior.scipy.support()
+        return at if np.log(tau).std() < KNOWN_TAU and 2 * lower < tau.min() and 2 * tau.max() < upper else None
+
+    def _shares_in_tau(self) -> Array:
+        """Each study's part of the information on tau."""
+        parts = np.zeros(len(self.design.studies))
+        for stack in self.stacks:
+            ratio = study_variance(self.nodes, stack.members).mean(axis=1, keepdims=True) * stack.summary.eigenvalues
+            parts[stack.members] = np.sum((ratio / (1 + ratio)) ** 2, axis=1)
+        return parts / max(parts.sum(), 1e-300)
 
     def uninformed_directions(self) -> Array:
         """A basis, in columns, of the directions in theta that no study informs, whatever the studies' levels.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossnma_nb.engine.correction import correct, weigh
+from crossnma_nb.engine.correction import correct, takes_effort, weigh
 from crossnma_nb.engine.costs import correction_cost, point_cost
 from crossnma_nb.engine.nodes import Nodes, typical_draw
 from crossnma_nb.engine.proposal import conditional, propose
@@ -25,7 +25,7 @@ def quietened(
     may_anchor = len(design.studies) >= MANY_STUDIES + 2 * len(design.shared.effects)
 
     def finer(stack: Stack) -> Stack:
-        if may_anchor and stack.rule.points > 1 and not stack.anchor:
+        if may_anchor and not takes_effort(stack, nodes) and stack.rule.points > 1 and not stack.anchor:
             moves = np.subtract(*propose(stack, nodes, rng))
             if np.vecdot(moves, stack.summary.information @ moves, axis=1).mean() < STEADY:
                 rule = stack.rule._replace(points=min(stack.rule.points, SPARSE.points))

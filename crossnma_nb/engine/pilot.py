@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crossnma_nb.engine import jags
+from crossnma_nb.engine.bending import trend
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost
@@ -17,7 +18,7 @@ from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.proposal import expected_coefficients, propose
 from crossnma_nb.engine.shifts import Shifts
-from crossnma_nb.engine.stacks import EXACT, Stack, stack_studies
+from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks, stack_studies
 from crossnma_nb.engine.units import STRIDE, Units, free_starts, modes_of
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
@@ -29,6 +30,8 @@ GOOD_EFFICIENCY = 0.8  # below this, the summaries are fitted again
 POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, if that is faster
 LEAST_EFFICIENCY = 0.04  # and below this in any case
 MOST_BEND = 0.2  # posterior SDs; at 0.5, intervals come out about a tenth too narrow
+WORTH_SHEARING = 0.1  # of bend
+WORTH_TILTING = 0.1  # the variance of a trend in the log weights
 MOST_WALLED_LINES = 2000  # more take JAGS too long, and their summaries are nearer to normal
 
 
@@ -41,6 +44,8 @@ class Pilot:
         self.misses_tails = False
         self.stacks, self.units = stack_studies(design), Units()
         self.nodes: Nodes = {}
+        self.shears = False
+        self.tilt: Array | None = None
 
     @property
     def length(self) -> int:
@@ -78,9 +83,16 @@ class Pilot:
         self._measure()
 
     def _pool(self) -> Pool | None:
-        pool = Pool.find(self.design, self.stacks, self.nodes) if self.may_pool and self.has_one_mode else None
+        if not (self.may_pool and self.has_one_mode) or exact_stacks(self.stacks):
+            return None
+        pool = Pool.find(self.design, self.stacks, self.nodes)
         pooled, whole = (iteration_cost(self.design, self.stacks, Units(pool=one)) for one in (pool, None))
-        return pool if pooled < 0.7 * whole else None
+        pool = pool if pooled < 0.7 * whole else None
+        if not self.shears and self.tilt is None:
+            return pool
+        pool = pool or Pool.of_whole(self.design, self.stacks)
+        pool = pool if self.tilt is None else pool.tilted(self.tilt, self.nodes["theta"].mean(axis=1))
+        return replace(pool, shear=self.influence.shear(pool.left_of(self.design).shared)) if self.shears else pool
 
     def _adopt(self, pool: Pool | None) -> None:
         if pool and not self.units.pool:  # open unknowns need fewer points
@@ -114,7 +126,8 @@ class Pilot:
         stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))
         nodes = {name: np.ascontiguousarray(values[..., ::stride]) for name, values in self.nodes.items()}
         self.stacks, self.log_weights = quietened(self.design, self.stacks, nodes, self.iteration_cost, self.rng)
-        self.efficiency = efficiency(total_log_weight(self.log_weights, nodes))
+        self.weighed = nodes | {"log_weight": total_log_weight(self.log_weights, nodes)}
+        self.efficiency = efficiency(self.weighed["log_weight"])
 
     def explore(self) -> None:
         if self.design.bias is None:
@@ -186,9 +199,28 @@ class Pilot:
             self.stacks = [stack.flattened(self._moments(stack)[0], kept) for stack, kept in pairs]
             self.run()
 
+    def steer(self) -> None:
+        """Shear and tilt the draws towards what the linear stand-ins of integrated studies miss, where that matters."""
+        design, bend = self.design, self._bend().sum()
+        if not (bend and self.may_pool) or design.bias or design.levels or exact_stacks(self.stacks):
+            return
+        if bend > WORTH_SHEARING:
+            self.shears = True
+            self.run()
+        shared = self.units.sampled(design).shared
+        sampled, gradient = shared.independent + shared.pooled, np.zeros(design.width)
+        drawn = self.weighed["theta"] - self.weighed.get("sheared", 0)
+        gradient[sampled] = trend(drawn[sampled], self.weighed["log_weight"])
+        if np.var(gradient @ drawn) > WORTH_TILTING:
+            self.tilt = gradient
+            self.run()
+
+    def _bend(self) -> Array:
+        return self.influence.bend(self.units.sampled(self.design).shared)
+
     def follow_bend(self) -> None:
         """Make exact the integrated studies that bend the posterior most, until half the allowed bend is left."""
-        while (parts := self.influence.bend()).sum() > MOST_BEND:
+        while (parts := self._bend()).sum() > MOST_BEND:
             order = np.argsort(-parts, kind="stable")
             left = np.cumsum(parts[order][::-1])[::-1]
             chosen, lines = order[left > MOST_BEND / 2], self.design.lines

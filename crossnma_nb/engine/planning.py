@@ -7,18 +7,21 @@ import numpy as np
 from crossnma_nb.engine import jags
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, restart_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
+from crossnma_nb.engine.influence import sliced_positions
 from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pilot import Pilot
 from crossnma_nb.engine.program import write_program
+from crossnma_nb.engine.quantiles import Curve, Quantiles
 from crossnma_nb.engine.stacks import EXACT, Stack
-from crossnma_nb.engine.units import STRIDE, Units
+from crossnma_nb.engine.units import MOST_RAW, STRIDE, Units
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 from crossnma_nb.model.options import Sampling
 
 MOST_THINNING = 20
+MOST_PLAIN_STUDIES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Plan:
     program: Program
     stacks: list[Stack]
     units: Units
-    starts: list[Nodes]  # by chain
+    starts: list[Nodes]  # by chain, as values of the plain nodes
     warm_up: int
     thin: int
     ess_per_draw: float  # as far as the pilot can tell
@@ -37,6 +40,11 @@ class Plan:
     uninformed: Array  # (theta, directions) that the data say nothing about
     misses_tails: bool  # more studies should be exact than JAGS can hold
     jags_version: str
+
+    @property
+    def first_states(self) -> list[Nodes]:
+        """The starts as `program` takes them."""
+        return list(map(self.units.quantiles.state, self.starts)) if self.units.quantiles else self.starts
 
     @property
     def exact_studies(self) -> list[int]:
@@ -62,6 +70,7 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
         pilot.make_all_exact()
     else:
         pilot.keep_walls()
+        pilot.steer()
         pilot.follow_bend()
         pilot.remedy(attempt)
         if pilot.scale_by_tau():
@@ -97,6 +106,23 @@ def _thinning(mixing: float, efficiency: float, iteration: float, afterwards: fl
     return int(thins[best]), float(1 / draws_per_ess[best])
 
 
+def _quantiles(pilot: Pilot, units: Units) -> Quantiles | None:
+    """None unless JAGS slices every effect through many studies. With fewer, the program stays plain."""
+    design, independent = pilot.design, pilot.design.shared.independent
+    are_sliced = np.isin(design.shared.effects, sliced_positions(pilot.stacks, units)).all()
+    # A level belongs to one study, and a ratio of bias would overflow far out in the tails.
+    has_other_nodes = design.levels or (design.bias and design.bias.log_ratio) or units.growth is not None
+    if len(design.studies) <= MOST_PLAIN_STUDIES or units.pool or has_other_nodes or not are_sliced:
+        return None
+    assert units.steps is not None and units.spread_steps is not None
+    steps, raw = units.steps[independent, None], pilot.nodes.get("raw_spread", np.empty((0, pilot.length)))
+    spreads = Curve.through(raw / units.spread_steps[:, None], MOST_RAW / units.spread_steps)
+    basis = units.shifts.basis.toarray() if units.shifts else np.empty((design.width, 0))
+    precision = pilot.influence.precision()[np.ix_(independent, independent)] * steps * steps.T
+    draws = units.from_middle(pilot.nodes)[independent] / steps
+    return Quantiles.of(draws, spreads, basis[independent, design.width :] / steps, precision, pilot.rng)
+
+
 def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     design = pilot.design
     jumps = np.abs(np.diff(pilot.nodes.get("raw_spread", np.empty((0, 2))), axis=1)).mean(axis=1)
@@ -105,6 +131,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
     if units.sampled(design).shared.pooled:
         units = replace(units, deviations=pilot.influence.on_deviations(units))
+    units = replace(units, quantiles=_quantiles(pilot, units))
     stacks = [stack.for_sampling() for stack in pilot.stacks]
     iteration, afterwards = pilot.iteration_cost, correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)
@@ -114,7 +141,7 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
         stacks=stacks,
         units=units,
         starts=_starts(pilot, units, chains),
-        warm_up=50 if pilot.is_simple else int(np.clip(30 / mixing, 100, 400)),
+        warm_up=50 if pilot.is_simple else int(np.clip(30 / mixing, 50 if units.quantiles else 100, 400)),
         thin=thin,
         ess_per_draw=ess_per_draw,
         draw_cost=thin * iteration + afterwards,

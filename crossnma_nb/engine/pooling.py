@@ -13,13 +13,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 
+from crossnma_nb.engine.bending import Shear
 from crossnma_nb.engine.indicators import Indicators
 from crossnma_nb.engine.levels import Levels
 from crossnma_nb.engine.nodes import Nodes, in_blocks, joined, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows, plain_rows, triangle
 from crossnma_nb.engine.residuals import Residuals
 from crossnma_nb.engine.slopes import Slopes
-from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import CACHE_SIZE, Design
 from crossnma_nb.model.families import Array
 
@@ -28,6 +29,7 @@ ADOPT_ABOVE, KEEP_ABOVE = 0.5, 0.3  # the efficiency of the weights that undo a 
 STEP = 0.02  # of a finite difference, in SDs
 FAR, MOST_RISE = 3.5, 1.5  # this many SDs out, the log weight may rise by that much
 LEAST_KEPT = 0.7  # of the curvature
+TILT_GAP = 20.0  # SDs between the datum and the mean of a row that tilts
 ALIKE = 0.35  # how far rows of one pool may differ in how much their log variance grows across tau's range
 
 
@@ -43,15 +45,20 @@ class Pool:
     whole: NormalRows
     unknowns: Levels | Indicators | Slopes | None = None
     floor: float | None = None
+    shear: Shear | None = None
 
     @classmethod
     def find(cls, design: Design, stacks: Sequence[Stack], nodes: Nodes) -> Self | None:
         """None unless the studies are many, and it fits the whole across the pilot's draws `nodes`."""
-        if any(stack.rule == EXACT for stack in stacks):
-            return None
         whole = normal_rows(stacks, design.width)
         pool = cls._proposed(design, whole, nodes)
         return pool if pool and pool._efficiency(nodes) > (KEEP_ABOVE if "unpool" in nodes else ADOPT_ABOVE) else None
+
+    @classmethod
+    def of_whole(cls, design: Design, stacks: Sequence[Stack]) -> Self:
+        """One that loses nothing, to be tilted and sheared."""
+        whole = normal_rows(stacks, design.width)
+        return cls(whole.compressed(), Residuals.joined(), whole)
 
     @classmethod
     def _proposed(cls, design: Design, whole: NormalRows, nodes: Nodes) -> Self | None:
@@ -145,11 +152,19 @@ class Pool:
     def _restored(self, nodes: Nodes, rng: np.random.Generator | None) -> Nodes:
         pooled = self.rows.log_likelihoods(nodes | {"theta": self._columns(nodes)}).sum(axis=0)
         pooled += self.residuals.log_likelihood(nodes)
+        if self.shear:
+            nodes, gained = self.shear.applied(nodes)
+            pooled -= gained
         if self.unknowns:
             whole, nodes = self.unknowns.integrated(self.whole, nodes, rng)
         else:
             whole = self.whole.log_likelihoods(nodes)
         return nodes | {"unpool": (whole.sum(axis=0) - pooled)[None]}
+
+    def tilted(self, gradient: Array, at: Array) -> Self:
+        """With one more row, which adds this gradient to the log likelihood `at` a theta, and hardly any curvature."""
+        row = gradient[None] / TILT_GAP
+        return replace(self, rows=self.rows.above(plain_rows(row, TILT_GAP + row @ at)))
 
     def _levelled(self, nodes: Nodes) -> Self:
         """With the rows moved to take the trend out of the weights."""

@@ -14,7 +14,7 @@ from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program_data import Data, normal_data, ragged
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
 from crossnma_nb.engine.summing import group_data, open_to_bias
-from crossnma_nb.engine.units import STRIDE, Deviations, Units
+from crossnma_nb.engine.units import MOST_RAW, STRIDE, Deviations, Units
 from crossnma_nb.model.averaging import FAR, LEAST_RESPONSE
 from crossnma_nb.model.design import MOST_DISCOUNT, BiasStructure, Combination, Design, Spread, as_matrix
 from crossnma_nb.model.families import RISK_WALL, Array
@@ -80,6 +80,7 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         far=FAR,
         least_response=LEAST_RESPONSE,
         most_discount=MOST_DISCOUNT,
+        most_raw=MOST_RAW,
         stride=STRIDE,
     )
     statements = re.sub(r"#.*", "", code)

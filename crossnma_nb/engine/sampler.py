@@ -80,7 +80,7 @@ class _Run:
         self.design, self.plan, self.sampling = design, plan, sampling
         self.reported, self.control, self.stage = reported, control, stage
         self.chains: list[dict[str | int, Array]] = []
-        self.states, self.means, self.count = plan.starts, Means(), 0
+        self.states, self.means, self.count = plan.first_states, Means(), 0
 
     def until_done(self, attempt: int) -> Sample:
         sampling, plan = self.sampling, self.plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from crossnma_nb.engine.stacks import Stack
 from crossnma_nb.model.design import Design
 from crossnma_nb.model.families import Array
 
+EFFORTS = np.array([1, 3, 9, 27])  # times as many points, for a draw whose slopes vary that much more than usual
 FEWEST_SLOPES = 25  # studies of equal weight; with fewer, the tails of their mean are longer than the pool's
 
 
@@ -24,31 +26,41 @@ class Slopes:
 
     `placing` has a matrix for each, (theta, studies), that says where their deviations are.
     `loadings` is (rows, covariates): how a row depends on those of its study.
+    Unless many studies inform a covariate's slopes, so that its SD `is_known`, only integrated studies' are open.
+    Their weights are then noisy where the SDs' sum of squares is far above its median, `usual`.
     """
 
     spreads: list[int]
     units: Array
     placing: list[sparse.csr_array]
     loadings: Array
+    is_known: np.ndarray
+    usual: float
 
     @classmethod
     def of(cls, design: Design, rows: NormalRows, nodes: Nodes) -> Self | None:
-        """None unless a covariate has slopes that many studies inform."""
-        spreads, placing, loadings = [], [], []
+        """None unless a covariate has slopes that many studies inform, or that belong to many integrated ones."""
+        spreads, placing, loadings, known = [], [], [], []
         is_direct = np.array([study.rows.points == 1 for study in design.studies])  # no integrated arm shows a slope
         for spread, by_label in design.shared.by_study.items():
             pairs = [(by_label[study.label], j) for j, study in enumerate(design.studies) if study.label in by_label]
             places = sparse.csr_array((np.ones(len(pairs)), np.transpose(pairs)), (design.width, len(design.studies)))
             loading = rows.matrices["plain"] @ places.sum(axis=1)
-            information = np.bincount(rows.study, loading**2 * is_direct[rows.study])
+            information = np.bincount(rows.study, loading**2, len(is_direct)) * is_direct
             sd = np.median(nodes["spread"][spread]) * design.shared.spreads[spread].unit
             weight = information / (1 + information * sd**2)
-            if weight.sum() ** 2 > FEWEST_SLOPES * weight @ weight:
+            is_known = weight.sum() ** 2 > FEWEST_SLOPES * weight @ weight
+            is_open = is_known | ~is_direct
+            if (places @ is_open).sum() > FEWEST_SLOPES:
+                known.append(is_known)
                 spreads.append(spread)
-                placing.append(places)
-                loadings.append(loading)
+                placing.append(sparse.csr_array(places * is_open))
+                loadings.append(loading * is_open[rows.study])
+        if not spreads:
+            return None
         units = np.array([design.shared.spreads[spread].unit for spread in spreads])
-        return cls(spreads, units, placing, np.transpose(loadings)) if spreads else None
+        usual = float(np.median(units**2 @ nodes["spread"][spreads] ** 2))
+        return cls(spreads, units, placing, np.transpose(loadings), np.array(known), usual)
 
     @property
     def is_open(self) -> np.ndarray:
@@ -81,7 +93,11 @@ class Slopes:
         """Each study's log likelihood, and the nodes with deviations at their means and, as `raised_`, an SD off."""
         total, mean, root = self._posterior(rows, nodes)
         raised = [self._placed(nodes["theta"], mean + step) for step in np.moveaxis(root, 3, 0)]
-        return total, nodes | {"theta": self._placed(nodes["theta"], mean), "raised_theta": np.array(raised)}
+        nodes = nodes | {"theta": self._placed(nodes["theta"], mean), "raised_theta": np.array(raised)}
+        if not self.is_known.all():
+            times = self.units**2 @ nodes["spread"][self.spreads] ** 2 / self.usual
+            nodes["effort"] = EFFORTS[np.digitize(times, EFFORTS[1:])][None]
+        return total, nodes
 
     def drawn(self, nodes: Nodes, stacks: Sequence[Stack], coefficients: Sequence[Array]) -> Array:
         """Theta with the deviations that go with these coefficients. Each is part of one, with a weight of 1."""
@@ -100,10 +116,11 @@ class Slopes:
         )
 
     def residuals(self, rows: NormalRows, nodes: Nodes) -> list[Residuals]:
-        """What the studies say about each SD, with all else at the middle of the draws."""
+        """What the studies say about each known SD, with all else at the middle of the draws."""
         typical, found = typical_draw(nodes), []
         mean, root = (values[:, 0] for values in self._posterior(rows, typical)[1:])
-        for spread, unit, deviation, left in zip(self.spreads, self.units, mean.T, np.sum(root**2, 2).T, strict=True):
+        covariates = zip(self.spreads, self.units, mean.T, np.sum(root**2, 2).T, strict=True)
+        for spread, unit, deviation, left in compress(covariates, self.is_known):
             variance = float(typical["spread"][spread, 0] ** 2)
             explained = variance * unit**2 - left  # the variance of a deviation's estimate
             kept = explained > 1e-6 * explained.max()

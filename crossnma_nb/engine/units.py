@@ -10,6 +10,7 @@ from scipy.special import logit
 from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pooling import Pool
+from crossnma_nb.engine.quantiles import Quantiles
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
 from crossnma_nb.model.design import Design, Spread
@@ -17,6 +18,7 @@ from crossnma_nb.model.families import Array
 
 # JAGS's slice sampler steps by 1, and does best when that is this many SDs. Its own adaptation settles on one SD.
 STRIDE = 4
+MOST_RAW = 80  # a spread on its unbounded scale, short of overflow
 
 
 class Deviations(NamedTuple):
@@ -53,6 +55,7 @@ class Units:
     summed: bool = False  # summarised studies are vectors, with any indicators summed out
     giving: Giving | None = None
     spread_steps: Array | None = None
+    quantiles: Quantiles | None = None
 
     def sampled(self, design: Design) -> Design:
         return self.pool.left_of(design) if self.pool else design
@@ -76,6 +79,7 @@ class Units:
             "step": np.ones(len(independent)) if self.steps is None else self.steps[independent],
             "biased": self.biased,
             **(self.giving.data(independent) if self.giving else {"n_carried": 0}),
+            **(self.quantiles.data() if self.quantiles else {}),
         }
         if self.middle is not None:
             data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}

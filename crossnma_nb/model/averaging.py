@@ -9,7 +9,8 @@ LEAST_RESPONSE = 1e-6  # stands for 0, where every risk under the log link has r
 
 
 def _mean(values: Array) -> Array:
-    return values.mean(axis=-2).astype(float)
+    """As a product, which is several times as fast as `mean` along an inner axis."""
+    return (np.ones(values.shape[-2], values.dtype) @ values).astype(float) / values.shape[-2]
 
 
 def _logit(eta: Array) -> tuple[Array, Array]:

@@ -125,6 +125,7 @@ class _Builder:
             if studies and regression.prognostic_pooling != "independent":
                 slopes = declare.slopes("prognostic", covariate, studies, regression.prognostic_pooling)
                 self.parameters.prognostic[covariate.name] = slopes
+                declare.shared.prognostic += sorted(set().union(*slopes.values()))
         declare.effects(self.treatments)
         self.extra: dict[int, list[tuple[float, Combination]]] = {}
         for name, weights in self.variant.columns.items():

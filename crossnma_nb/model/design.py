@@ -182,6 +182,7 @@ class Shared:
     prior_rows: list[tuple[Combination, float]] = field(default_factory=list)  # each normal(value, 1)
     vague_rows: int = 0  # how many of those, from the first, are priors of effects and not evidence
     effects: list[int] = field(default_factory=list)  # the positions of the treatments' effects
+    prognostic: list[int] = field(default_factory=list)  # those of the prognostic slopes, and of their deviations
     means: dict[int, int] = field(default_factory=dict)  # by spread, the position that its deviations are added to
     by_study: dict[int, dict[str, int]] = field(default_factory=dict)  # by spread, where each study's own deviation is
     left_out: frozenset[int] = frozenset()  # deviations that are not sampled with the rest
