@@ -84,14 +84,3 @@ class Shear:
             after["spread"][self.tau] *= np.exp(reply[-1])
             after["variance"] = after["spread"][[self.tau]] ** 2
         return after, self._log_prior(after) - self._log_prior(nodes)
-
-
-def trend(theta: Array, log_weight: Array) -> Array:
-    """The gradient of the log weight in these (elements, draws), by least squares, shrunk by its own noise."""
-    theta, log_weight = theta - theta.mean(axis=1, keepdims=True), log_weight - log_weight.mean()
-    if (spare := len(log_weight) - 1 - len(theta)) < len(theta):
-        return np.zeros(len(theta))
-    gradient = np.linalg.lstsq(theta.T, log_weight)[0]
-    fitted = gradient @ theta
-    by_chance = np.var(log_weight - fitted) * len(theta) / spare
-    return gradient * max(0.0, 1 - by_chance / max(fitted.var(), 1e-12))

@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.bending import Shear, missed, with_open_slopes
-from crossnma_nb.engine.nodes import Nodes, study_variance, typical_draw
-from crossnma_nb.engine.normal_rows import block_diagonal, plain_rows
+from crossnma_nb.engine.nodes import Nodes, study_variance
+from crossnma_nb.engine.normal_rows import block_diagonal
 from crossnma_nb.engine.proposal import conditional
 from crossnma_nb.engine.stacks import EXACT, Stack
 from crossnma_nb.engine.units import Deviations, Units
-from crossnma_nb.model.design import Design, Shared, as_matrix
+from crossnma_nb.model.design import Design, as_matrix
 from crossnma_nb.model.families import LOG, Array
 
 FEW_EVENTS = 5
 MOST_LEVERAGE = 0.3
 HIGH_RISK = 0.9
-KNOWN_TAU = 0.35  # the SD of its log
 
 
 def sliced_positions(stacks: Sequence[Stack], units: Units) -> np.ndarray:
@@ -36,13 +34,13 @@ class Influence:
     stacks: Sequence[Stack]
     nodes: Nodes
 
-    def _whitened(self, stack: Stack, variance: float | None = None) -> Array:
+    def whitened(self, stack: Stack, variance: float | None = None) -> Array:
         """Rows of variance 1 in each study's own coefficients."""
         typical = np.median(study_variance(self.nodes, stack.members), axis=1, keepdims=True)
         weight = 1 / np.sqrt(1 + (typical if variance is None else variance) * stack.summary.eigenvalues)
         return np.pad(weight[..., None] * stack.summary.whiten, ((0, 0), (0, 0), (stack.free, 0)))
 
-    def _in_theta(self, stack: Stack, rows: Array) -> sparse.csr_array:
+    def in_theta(self, stack: Stack, rows: Array) -> sparse.csr_array:
         total = sparse.csr_array((rows.shape[0] * rows.shape[1], self.design.width))
         for term, link in stack.links.items():
             factor = 1.0 if term == "plain" else self.nodes[term][stack.members].mean(axis=1)[:, None, None]
@@ -51,7 +49,7 @@ class Influence:
 
     def _information(self, prior_rows: slice, variance: float | None = None) -> Array:
         priors = as_matrix([row for row, _ in self.design.shared.prior_rows[prior_rows]], self.design.width)
-        rows = sparse.vstack([priors, *(self._in_theta(s, self._whitened(s, variance)) for s in self.stacks)])
+        rows = sparse.vstack([priors, *(self.in_theta(s, self.whitened(s, variance)) for s in self.stacks)])
         return (rows.T @ rows).toarray()
 
     def precision(self, variance: float | None = None) -> Array:
@@ -77,10 +75,10 @@ class Influence:
         rows = []
         for stack, arms in zip(self.stacks, is_sparse, strict=True):
             # What theta would lose if the arm's level were set free.
-            whitened = self._whitened(stack)
+            whitened = self.whitened(stack)
             along = stack.arm_shifts @ whitened.swapaxes(1, 2)
             along /= np.maximum(np.linalg.norm(along, axis=2, keepdims=True), 1e-300)
-            rows.append(self._in_theta(stack, along @ whitened)[np.flatnonzero(arms)])
+            rows.append(self.in_theta(stack, along @ whitened)[np.flatnonzero(arms)])
         scaled = np.linalg.solve(np.linalg.cholesky(self.precision()), sparse.vstack(rows).T.toarray())
         leverage = np.sum(scaled**2, axis=0)
         # With r events the tail is exponential; this leaves under 0.1% of it out of reach.
@@ -108,73 +106,6 @@ class Influence:
                 highest = (np.matvec(rows.lines(), centre) + rows.offset).max(axis=1)
                 found.append(stack.members[highest > np.log(HIGH_RISK)])
         return np.concatenate(found)
-
-    def _integrated(self) -> dict[Stack, Array]:
-        """The stacks that have a linear stand-in, each with its whitened rows."""
-        return {stack: self._whitened(stack) for stack in self.stacks if stack.rows.points > 1 and stack.rule != EXACT}
-
-    def bend(self, sampled: Shared) -> Array:
-        """Each study's part in how far, in posterior SDs, theta's ridge strays from the one that the draws follow.
-
-        Draws then miss its ends, which no weight can show.
-        """
-        parts = np.zeros(len(self.design.studies))
-        if not (stacks := self._integrated()):
-            return parts
-        nodes = with_open_slopes(sampled, self.nodes)
-        rows = sparse.vstack([self._in_theta(*pair) for pair in stacks.items()])
-        gaps = np.concatenate(
-            [np.concatenate(whitened @ missed(stack, nodes)[0]) for stack, whitened in stacks.items()]
-        )
-        gaps += rows @ nodes["sheared"] if "sheared" in nodes else 0
-        gaps -= gaps.mean(axis=1, keepdims=True)
-        squares = np.mean(gaps * (rows @ np.linalg.solve(self.precision(), rows.T @ gaps)), axis=1)
-        np.add.at(parts, np.concatenate([stack.members.repeat(stack.summary.y.shape[1]) for stack in stacks]), squares)
-        return parts / np.sqrt(max(parts.sum(), 1e-12))
-
-    def shear(self, sampled: Shared) -> Shear | None:
-        """Of the effects, the interactions and tau, whose reply is that of least squares.
-
-        None while JAGS samples integrated studies' own slopes: their stand-ins may then misjudge those slopes' SD.
-        """
-        labels = [study.label for study in self.design.studies if study.rows.points > 1]
-        own_slopes = {by_label.get(label) for by_label in sampled.by_study.values() for label in labels}
-        if not own_slopes.isdisjoint(sampled.pooled):
-            return None
-        precision, width = self.precision(), self.design.width
-        held = [position for position in sampled.prognostic if position not in sampled.left_out]
-        moved = [position for position in sampled.independent if position not in held]
-        covariance = np.linalg.solve(precision, np.eye(width)[:, held])
-        ridge = np.linalg.solve(covariance[held], covariance.T).T
-        reply = -np.linalg.inv(precision[np.ix_(moved, moved)])
-        tau, shares = self._tau_if_known(), self._shares_in_tau()
-        replies = {
-            stack: (
-                reply @ (self._in_theta(stack, whitened)[:, moved].T @ block_diagonal(whitened)),
-                -shares[stack.members],
-            )
-            for stack, whitened in self._integrated().items()
-        }
-        priors: Any = sampled.priors
-        own = [({at: 1 / priors[at].sd}, priors[at].mean / priors[at].sd) for at in moved]
-        rows, values = zip(*own, *sampled.prior_rows, strict=True)
-        prior_rows = plain_rows(as_matrix(rows, width), np.array(values))
-        return Shear(sampled, typical_draw(self.nodes), held, ridge, moved, tau, replies, prior_rows)
-
-    def _tau_if_known(self) -> int | None:
-        """Its place among the spreads, if the data hold it firmly and far from any bound of its prior."""
-        if (at := self.design.heterogeneity) is None:
-            return None
-        tau, (lower, upper) = self.nodes["spread"][at], self.design.shared.spreads[at].prior.scipy.support()
-        return at if np.log(tau).std() < KNOWN_TAU and 2 * lower < tau.min() and 2 * tau.max() < upper else None
-
-    def _shares_in_tau(self) -> Array:
-        """Each study's part of the information on tau."""
-        parts = np.zeros(len(self.design.studies))
-        for stack in self.stacks:
-            ratio = study_variance(self.nodes, stack.members).mean(axis=1, keepdims=True) * stack.summary.eigenvalues
-            parts[stack.members] = np.sum((ratio / (1 + ratio)) ** 2, axis=1)
-        return parts / max(parts.sum(), 1e-300)
 
     def uninformed_directions(self) -> Array:
         """A basis, in columns, of the directions in theta that no study informs, whatever the studies' levels.

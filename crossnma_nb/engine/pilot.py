@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from crossnma_nb.engine import jags
-from crossnma_nb.engine.bending import trend
 from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost
@@ -19,8 +18,9 @@ from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.proposal import expected_coefficients, propose
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks, stack_studies
+from crossnma_nb.engine.steering import bend, find_shear, find_tilt
 from crossnma_nb.engine.units import STRIDE, Units, free_starts, modes_of
-from crossnma_nb.model.design import Design
+from crossnma_nb.model.design import Design, Shared
 from crossnma_nb.model.families import Array
 
 PILOT_COST = 200_000  # microseconds
@@ -31,7 +31,6 @@ POOR_EFFICIENCY = 0.35  # below this even then, the worst studies become exact, 
 LEAST_EFFICIENCY = 0.04  # and below this in any case
 MOST_BEND = 0.2  # posterior SDs; at 0.5, intervals come out about a tenth too narrow
 WORTH_SHEARING = 0.1  # of bend
-WORTH_TILTING = 0.1  # the variance of a trend in the log weights
 MOST_WALLED_LINES = 2000  # more take JAGS too long, and their summaries are nearer to normal
 
 
@@ -54,6 +53,10 @@ class Pilot:
     @property
     def influence(self) -> Influence:
         return Influence(self.design, self.stacks, self.nodes)
+
+    @property
+    def sampled(self) -> Shared:
+        return self.units.sampled(self.design).shared
 
     @property
     def is_simple(self) -> bool:
@@ -92,7 +95,9 @@ class Pilot:
             return pool
         pool = pool or Pool.of_whole(self.design, self.stacks)
         pool = pool if self.tilt is None else pool.tilted(self.tilt, self.nodes["theta"].mean(axis=1))
-        return replace(pool, shear=self.influence.shear(pool.left_of(self.design).shared)) if self.shears else pool
+        return (
+            replace(pool, shear=find_shear(self.influence, pool.left_of(self.design).shared)) if self.shears else pool
+        )
 
     def _adopt(self, pool: Pool | None) -> None:
         if pool and not self.units.pool:  # open unknowns need fewer points
@@ -201,26 +206,19 @@ class Pilot:
 
     def steer(self) -> None:
         """Shear and tilt the draws towards what the linear stand-ins of integrated studies miss, where that matters."""
-        design, bend = self.design, self._bend().sum()
-        if not (bend and self.may_pool) or design.bias or design.levels or exact_stacks(self.stacks):
+        design, total = self.design, bend(self.influence, self.sampled).sum()
+        if not (total and self.may_pool) or design.bias or design.levels or exact_stacks(self.stacks):
             return
-        if bend > WORTH_SHEARING:
+        if total > WORTH_SHEARING:
             self.shears = True
             self.run()
-        shared = self.units.sampled(design).shared
-        sampled, gradient = shared.independent + shared.pooled, np.zeros(design.width)
-        drawn = self.weighed["theta"] - self.weighed.get("sheared", 0)
-        gradient[sampled] = trend(drawn[sampled], self.weighed["log_weight"])
-        if np.var(gradient @ drawn) > WORTH_TILTING:
-            self.tilt = gradient
+        self.tilt = find_tilt(self.sampled, self.weighed)
+        if self.tilt is not None:
             self.run()
-
-    def _bend(self) -> Array:
-        return self.influence.bend(self.units.sampled(self.design).shared)
 
     def follow_bend(self) -> None:
         """Make exact the integrated studies that bend the posterior most, until half the allowed bend is left."""
-        while (parts := self._bend()).sum() > MOST_BEND:
+        while (parts := bend(self.influence, self.sampled)).sum() > MOST_BEND:
             order = np.argsort(-parts, kind="stable")
             left = np.cumsum(parts[order][::-1])[::-1]
             chosen, lines = order[left > MOST_BEND / 2], self.design.lines

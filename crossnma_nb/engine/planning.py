@@ -75,6 +75,8 @@ def make_plan(design: Design, sampling: Sampling, attempt: int = 0) -> Plan:
         pilot.remedy(attempt)
         if pilot.scale_by_tau():
             pilot.run()
+        if pilot.shears:  # the shear may have been lost since, as it is with any exact study
+            pilot.follow_bend()
     return _plan(pilot, sampling.chains, uninformed)
 
 

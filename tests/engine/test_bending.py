@@ -9,9 +9,8 @@ from scipy.special import expit, logit, logsumexp
 from scipy.stats import norm
 
 import crossnma_nb as cn
-from crossnma_nb.engine import pilot, slopes
-from crossnma_nb.engine.bending import trend
-from crossnma_nb.engine.influence import Influence
+from crossnma_nb.engine import pilot, slopes, steering
+from crossnma_nb.engine.steering import trend
 from tests.engine.networks import assert_matches_grid, assert_same_posterior, trials
 from tests.populations.simulated import fitted
 
@@ -84,17 +83,15 @@ def varied_trials(prognostic):
 
 @pytest.mark.parametrize("prognostic", ["common", pytest.param("exchangeable", marks=pytest.mark.validation)])
 def test_the_weights_undo_a_wrong_shear_and_a_wrong_tilt(plans, monkeypatch, prognostic):
-    shear = Influence.shear
-
     def wrong(influence, sampled):
-        right = shear(influence, sampled)
+        right = steering.find_shear(influence, sampled)
         return replace(right, replies={stack: (-one, -3 * two) for stack, (one, two) in right.replies.items()})
 
     monkeypatch.setattr(pilot, "MOST_BEND", np.inf)
     with monkeypatch.context() as patch:
-        patch.setattr(Influence, "shear", wrong)
+        patch.setattr(pilot, "find_shear", wrong)
         patch.setattr(pilot, "WORTH_SHEARING", 0)
-        patch.setattr(pilot, "trend", lambda theta, _: 0.25 / theta.std(axis=1))
+        patch.setattr(steering, "trend", lambda theta, _: 0.25 / theta.std(axis=1))
         steered = fitted(varied_trials(prognostic))
     assert plans[-1].units.pool.shear.tau is not None
     monkeypatch.setattr(pilot.Pilot, "steer", lambda _: None)
@@ -102,6 +99,13 @@ def test_the_weights_undo_a_wrong_shear_and_a_wrong_tilt(plans, monkeypatch, pro
     plain = fitted(varied_trials(prognostic))
     assert not (plans[-1].units.pool and plans[-1].units.pool.unknowns)
     assert_same_posterior(steered, plain)
+
+
+@pytest.mark.validation
+def test_studies_go_exact_if_the_shear_that_they_need_is_lost(monkeypatch):
+    monkeypatch.setattr(pilot.Pilot, "remedy", lambda self, _: self.make_exact(np.arange(1)))
+    given = like_trials().with_options(regression={"points": 16}, sampling={"min_ess": 100})
+    assert len(fitted(given).sampling.exact_studies) > COPIES
 
 
 def test_a_trend_is_found_through_noise_and_none_in_noise_alone():
