@@ -111,7 +111,8 @@ def _thinning(mixing: float, efficiency: float, iteration: float, afterwards: fl
 def _quantiles(pilot: Pilot, units: Units) -> Quantiles | None:
     """None unless JAGS slices every effect through many studies. With fewer, the program stays plain."""
     design, independent = pilot.design, pilot.design.shared.independent
-    are_sliced = np.isin(design.shared.effects, sliced_positions(pilot.stacks, units)).all()
+    effects = design.shared.effects  # the baseline model has none
+    are_sliced = effects and np.isin(effects, sliced_positions(pilot.stacks, units)).all()
     # A level belongs to one study, and a ratio of bias would overflow far out in the tails.
     has_other_nodes = design.levels or (design.bias and design.bias.log_ratio) or units.growth is not None
     if len(design.studies) <= MOST_PLAIN_STUDIES or units.pool or has_other_nodes or not are_sliced:

@@ -9,11 +9,13 @@ from crossnma_nb.engine.nodes import Nodes, predicted, study_variance, typical_d
 from crossnma_nb.engine.stacks import Rule, Stack
 from crossnma_nb.model.families import Array
 
+MOST_TRIED = 144  # generators of a lattice
+
 
 @cache
 def _lattice(points: int, dimensions: int) -> Array:
     """The most even rank-1 Korobov lattice, by its worst-case error on smooth periodic functions."""
-    powers = np.array([[pow(a, k, points) for k in range(dimensions)] for a in range(1, points)])
+    powers = np.array([[pow(a, k, points) for k in range(dimensions)] for a in range(1, min(points, MOST_TRIED))])
     lattices = powers[:, :, None] * np.arange(points) % points / points
     errors = np.prod(1 + 6 * (lattices**2 - lattices + 1 / 6), axis=1).mean(axis=1)
     return lattices[np.argmin(errors.round(12))]
@@ -26,7 +28,7 @@ def standard_points(
     studies, dimensions, draws = shape
     if not rule.tails:
         normals = rng.standard_normal((studies, dimensions, (rule.points + 1) // 2, draws), dtype)
-        return normals if rule.points == 1 else np.concatenate([normals, -normals], axis=2), 0.0
+        return np.concatenate([normals, -normals[:, :, : rule.points // 2]], axis=2), 0.0
     uniform = (
         rng.random((studies, dimensions, 1, draws), dtype) + _lattice(rule.points, dimensions).astype(dtype)[..., None]
     )

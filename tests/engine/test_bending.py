@@ -10,6 +10,9 @@ from scipy.stats import norm
 
 import crossnma_nb as cn
 from crossnma_nb.engine import pilot, slopes, steering
+from crossnma_nb.engine.correction import weigh
+from crossnma_nb.engine.jags import run_chain
+from crossnma_nb.engine.stacks import DENSE, SPARSE, VERY_DENSE
 from crossnma_nb.engine.steering import trend
 from tests.engine.networks import assert_matches_grid, assert_same_posterior, trials
 from tests.populations.simulated import fitted
@@ -106,6 +109,19 @@ def test_studies_go_exact_if_the_shear_that_they_need_is_lost(monkeypatch):
     monkeypatch.setattr(pilot.Pilot, "remedy", lambda self, _: self.make_exact(np.arange(1)))
     given = like_trials().with_options(regression={"points": 16}, sampling={"min_ess": 100})
     assert len(fitted(given).sampling.exact_studies) > COPIES
+
+
+@pytest.mark.parametrize("rule", [VERY_DENSE, DENSE, SPARSE])
+def test_a_weight_has_the_same_mean_at_every_effort(plans, rule):
+    fitted(like_trials().with_options(priors={"slope": "normal(0.3, 0.02)"}, sampling={"min_ess": 100}))
+    plan = plans[-1]
+    draw = run_chain(plan.program, plan.first_states[0], seed=1, warm_up=20, draws=1, thin=1)[0]
+    effort = np.tile(slopes.EFFORTS, 100)
+    nodes = {name: values.repeat(len(effort), axis=1) for name, values in draw.items()} | {"effort": effort[None]}
+    stack = replace(plan.stacks[0], rule=rule, anchor=None)
+    log_weight = weigh(stack, nodes, np.random.default_rng(0))[0]
+    means = [logsumexp(log_weight[:, effort == times]) for times in slopes.EFFORTS]
+    assert np.ptp(means) < 0.02
 
 
 def test_a_trend_is_found_through_noise_and_none_in_noise_alone():

@@ -58,3 +58,9 @@ def test_the_program_for_a_reviewer_stays_plain(plans):
     assert plans[-1].units.quantiles
     assert "quantile" not in model.code
     assert "coefficient" in model.starts[0]
+
+
+def test_the_baseline_model_keeps_its_plain_nodes(plans):
+    given = analysis(trials(20, 3, 300, 0.3)).with_options(baseline={"model": True})
+    assert given.fit(executor=cn.InProcess()).converged
+    assert [plan.units.quantiles for plan in plans] == [None, None]
