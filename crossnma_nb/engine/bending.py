@@ -5,6 +5,7 @@ that depends only on what is not moved, has a Jacobian of 1.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,6 +68,10 @@ class Shear:
             total += np.vstack([of_theta @ np.concatenate(gaps), of_tau @ left])
         return total
 
+    @cached_property
+    def _typical_reply(self) -> Array:
+        return self._reply(self.typical)
+
     def _log_prior(self, nodes: Nodes) -> Array:
         total = self.priors.log_likelihoods(nodes).sum(axis=0)
         if self.tau is None:
@@ -76,7 +81,7 @@ class Shear:
 
     def applied(self, nodes: Nodes) -> tuple[Nodes, Array]:
         """The moved draws, which hold theta's move as `sheared`, and what that adds to their log prior."""
-        reply, move = self._reply(nodes) - self._reply(self.typical), np.zeros_like(nodes["theta"])
+        reply, move = self._reply(nodes) - self._typical_reply, np.zeros_like(nodes["theta"])
         move[self.moved] = reply[:-1]
         after = nodes | {"theta": nodes["theta"] + move, "sheared": move}
         if self.tau is not None:

@@ -91,13 +91,15 @@ class Pilot:
         pool = Pool.find(self.design, self.stacks, self.nodes)
         pooled, whole = (iteration_cost(self.design, self.stacks, Units(pool=one)) for one in (pool, None))
         pool = pool if pooled < 0.7 * whole else None
-        if not self.shears and self.tilt is None:
-            return pool
+        return self._steered(pool) if self.shears or self.tilt is not None else pool
+
+    def _steered(self, pool: Pool | None) -> Pool:
         pool = pool or Pool.of_whole(self.design, self.stacks)
-        pool = pool if self.tilt is None else pool.tilted(self.tilt, self.nodes["theta"].mean(axis=1))
-        return (
-            replace(pool, shear=find_shear(self.influence, pool.left_of(self.design).shared)) if self.shears else pool
-        )
+        if self.tilt is not None:
+            pool = pool.tilted(self.tilt, self.nodes["theta"].mean(axis=1))
+        if self.shears:
+            pool = replace(pool, shear=find_shear(self.influence, pool.left_of(self.design).shared))
+        return pool
 
     def _adopt(self, pool: Pool | None) -> None:
         if pool and not self.units.pool:  # open unknowns need fewer points
@@ -206,8 +208,9 @@ class Pilot:
 
     def steer(self) -> None:
         """Shear and tilt the draws towards what the linear stand-ins of integrated studies miss, where that matters."""
-        design, total = self.design, bend(self.influence, self.sampled).sum()
-        if not (total and self.may_pool) or design.bias or design.levels or exact_stacks(self.stacks):
+        if not self.may_pool or self.design.bias or self.design.levels or exact_stacks(self.stacks):
+            return
+        if not (total := bend(self.influence, self.sampled).sum()):
             return
         if total > WORTH_SHEARING:
             self.shears = True
