@@ -23,12 +23,16 @@ def _diagonal(blocks: Iterable[Array]) -> sparse.csr_array:
     return sparse.csr_array(sparse.block_diag([block_diagonal(block) for block in blocks]))
 
 
+def expected_data(stacks: Sequence[Stack], width: int) -> Data:
+    """The means of the exact studies' coefficients."""
+    links = stacked_links([(stack.size * len(stack.members), stack.links) for stack in stacks], width)
+    return linear_data("own", links, _flat(np.repeat(stack.members, stack.size) for stack in stacks))
+
+
 def exact_data(stacks: Sequence[Stack], width: int) -> Data:
     """Each exact study's coefficients, drawn about where its summary expects them, and its likelihood."""
     is_free = _flat(np.tile(np.arange(stack.size) < stack.free, len(stack.members)) for stack in stacks)
-    links = stacked_links([(stack.size * len(stack.members), stack.links) for stack in stacks], width)
     return {
-        **linear_data("own", links, _flat(np.repeat(stack.members, stack.size) for stack in stacks)),
         **normal_data("effect", normal_rows(stacks, width, effects_only=True)),
         "n_free": int(is_free.sum()),
         "n_linked": int((is_free == 0).sum()),

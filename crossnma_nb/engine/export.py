@@ -24,7 +24,9 @@ class PlainModel:
 
 def plain_model(design: Design, named: Mapping[str, Combination], sampling: Sampling, control: Control) -> PlainModel:
     [plan] = gather(make_plan, [(design, sampling.replace(likelihood="exact"))], control)
-    program = write_program(design, plan.stacks, replace(plan.units, quantiles=None), list(named.values()))
+    program = write_program(
+        design, plan.stacks, replace(plan.units, quantiles=None, batched=False), list(named.values())
+    )
     nodes = {name: f"named[{k}]" for k, name in enumerate(named, 1)}
     nodes |= {spread.name: f"spread[{k}]" for k, spread in enumerate(design.shared.spreads, 1)}
     return PlainModel(program.code, program.data, plan.starts, nodes, plan.warm_up)

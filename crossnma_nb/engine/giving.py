@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from crossnma_nb.engine.nodes import Nodes, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows
@@ -22,13 +23,22 @@ class Ridge(NamedTuple):
     the SD of bias about times their mean, as a share of `usual_mean`. The data see their variance, and the share
     `unconfounded` of their squared mean; `floor` stands for the prior. The mean biases may change their signs together
     with the probabilities' slope, at `slope_at` in theta.
+
+    The data see less of that slope as the probabilities near 1, by their intercept at `intercept_at`. So it is sampled
+    times the root of its precision, of which they add at most `slope_seen` times the prior's, over `usual_firmness`.
     """
 
     floor: float
     unconfounded: float
+    intercept_at: int
     slope_at: int
+    slope_seen: float
     usual_size: float = 1.0
     usual_mean: float = 1.0
+    usual_firmness: float = 1.0
+
+    def firmness(self, theta: Array) -> Array:
+        return np.sqrt(1 + self.slope_seen * expit(-theta[self.intercept_at]) ** 2) / self.usual_firmness
 
     def stretch(self, probability: Array) -> Array:
         seen = probability.var(axis=0, ddof=1) + self.unconfounded * probability.mean(axis=0) ** 2
@@ -65,9 +75,15 @@ class Giving:
         if design.bias.indicator:
             return cls(sparse.csr_array(matrix), by_probability=True)
         whole, left = (max(np.sum((part * bias_sds) ** 2), 1e-12) for part in (explained, explained - given @ reply))
-        assert design.bias.log_odds is not None
-        ridge, chance = Ridge(1 / whole, left / whole, min(design.bias.log_odds[1])), nodes["probability"]
-        ridge = ridge._replace(usual_size=float(ridge.stretch(chance).mean()), usual_mean=float(chance.mean()))
+        assert design.bias.log_odds is not None and design.bias.covariate is not None
+        intercept_at, slope_at = map(min, design.bias.log_odds)
+        seen = 2 * np.sum(((1 - weight[:, 0] ** 2) * design.bias.covariate[rows.study] * priors[slope_at].sd) ** 2)
+        ridge, chance = Ridge(1 / whole, left / whole, intercept_at, slope_at, seen), nodes["probability"]
+        ridge = ridge._replace(
+            usual_size=float(ridge.stretch(chance).mean()),
+            usual_mean=float(chance.mean()),
+            usual_firmness=float(ridge.firmness(nodes["theta"]).mean()),
+        )
         return cls(sparse.csr_array(matrix), by_probability=True, ridge=ridge)
 
     @classmethod
@@ -99,11 +115,13 @@ class Giving:
         theta = nodes["theta"] + self.matrix @ nodes["theta"] * times
         if self.ridge:
             theta[self.carried] *= self.ridge.stretch(nodes["probability"])
+            theta[self.ridge.slope_at] *= self.ridge.firmness(theta)
         return theta
 
     def data(self, independent: list[int]) -> Data:
         data = {"n_carried": len(self.carried), "carried_at": self.carried + 1}
         if self.ridge:
-            data |= self.ridge._asdict() | {"stretch_at": 1 + np.isin(independent, self.carried)}
+            data |= self.ridge._asdict() | {"intercept_at": self.ridge.intercept_at + 1}
+            data["stretch_at"] = 1 + np.isin(independent, self.carried) + 2 * np.equal(independent, self.ridge.slope_at)
             data["sign_at"] = 1 + np.isin(independent, [*self.carried, self.ridge.slope_at])
         return data | ragged("giving", self.matrix[independent][:, self.carried])

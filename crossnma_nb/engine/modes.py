@@ -13,7 +13,7 @@ from crossnma_nb.engine.chains import jags_seed
 from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.indicators import Indicators
 from crossnma_nb.engine.jags import ADAPTATION, run_chain
-from crossnma_nb.engine.nodes import Nodes, typical_draw
+from crossnma_nb.engine.nodes import Nodes, joined, typical_draw
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.stacks import Stack
@@ -61,7 +61,9 @@ def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.ra
         runs = _distinct([*runs, *_runs_from_guesses(design, stacks, origin, rng)])
         units = _units(design, rows, runs)
         if units.giving and len(runs) > 1:  # a jump is accepted only if the middles are right, and these mix better
-            runs = [_within(_run_again(design, stacks, units, run, rng), runs, k) for k, run in enumerate(runs)]
+            again = [_run_again(design, stacks, units, run, rng) for run in runs]
+            is_one_ridge = units.giving.ridge and len(_distinct(again)) == 1
+            runs = [joined(again)] if is_one_ridge else [_within(run, runs, k) for k, run in enumerate(again)]
         if not bias.indicator or len(runs) == 1:
             break
         # A chain started in a negligible mode might never leave it.
@@ -75,6 +77,12 @@ def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.ra
     if len(runs) > 1 or units.giving:
         units = _about(units, runs)
     return replace(units, by_luck=all(_says_little_of_shares(bias, run) for run in runs)), runs[0]
+
+
+def first_units(design: Design) -> Units:
+    """Before anything is known. Many studies go faster as vectors, but guesses hold any indicators one by one."""
+    bias = design.bias
+    return Units(summed=bool(bias and bias.log_odds and not bias.indicator) and len(design.studies) > MOST_CARRIED)
 
 
 def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
@@ -99,7 +107,8 @@ def _runs_from_guesses(
     design: Design, stacks: Sequence[Stack], run: Nodes, rng: np.random.Generator
 ) -> Iterator[Nodes]:
     assert design.bias is not None
-    program, start = write_program(design, stacks, Units()), _start_in(design, stacks, Units(), run)
+    units = first_units(design)
+    program, start = write_program(design, stacks, units), _start_in(design, stacks, units, run)
     for held in _guesses(design, design.bias, run, rng):
         [(name, values)] = held.items()
         pinned = replace(program, data=program.data | held)

@@ -10,7 +10,7 @@ from crossnma_nb.engine.correction import efficiency, total_log_weight
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, exact_cost, iteration_cost
 from crossnma_nb.engine.giving import Giving
 from crossnma_nb.engine.influence import Influence, sliced_positions
-from crossnma_nb.engine.modes import find_modes
+from crossnma_nb.engine.modes import find_modes, first_units
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.noise import quietened
 from crossnma_nb.engine.pooling import Pool
@@ -41,7 +41,7 @@ class Pilot:
         self.design, self.rng, self.may_pool = design, rng, may_pool
         self.has_one_mode = design.bias is None  # as far as is known yet
         self.misses_tails = False
-        self.stacks, self.units = stack_studies(design), Units()
+        self.stacks, self.units = stack_studies(design), first_units(design)
         self.nodes: Nodes = {}
         self.shears = False
         self.tilt: Array | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossnma_nb.engine import jags
+from crossnma_nb.engine.batches import can_batch
 from crossnma_nb.engine.costs import MOST_EXACT_LINES, correction_cost, restart_cost
 from crossnma_nb.engine.diagnostics import bulk_ess
 from crossnma_nb.engine.influence import sliced_positions
@@ -13,7 +14,7 @@ from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pilot import Pilot
 from crossnma_nb.engine.program import write_program
 from crossnma_nb.engine.quantiles import Curve, Quantiles
-from crossnma_nb.engine.stacks import EXACT, Stack
+from crossnma_nb.engine.stacks import EXACT, Stack, exact_stacks
 from crossnma_nb.engine.units import MOST_RAW, STRIDE, Units
 from crossnma_nb.errors import InputError
 from crossnma_nb.model.design import Design
@@ -44,7 +45,7 @@ class Plan:
     @property
     def first_states(self) -> list[Nodes]:
         """The starts as `program` takes them."""
-        return list(map(self.units.quantiles.state, self.starts)) if self.units.quantiles else self.starts
+        return list(map(self.units.state, self.starts))
 
     @property
     def exact_studies(self) -> list[int]:
@@ -134,7 +135,9 @@ def _plan(pilot: Pilot, chains: int, uninformed: Array) -> Plan:
     units = replace(pilot.units, spread_steps=STRIDE * jumps)
     if units.sampled(design).shared.pooled:
         units = replace(units, deviations=pilot.influence.on_deviations(units))
-    units = replace(units, quantiles=_quantiles(pilot, units))
+    exact = exact_stacks(pilot.stacks)
+    batched = sum(len(stack.members) for stack in exact) > MOST_PLAIN_STUDIES and can_batch(exact)
+    units = replace(units, quantiles=_quantiles(pilot, units), batched=batched)
     stacks = [stack.for_sampling() for stack in pilot.stacks]
     iteration, afterwards = pilot.iteration_cost, correction_cost(stacks) + 0.15 * design.width
     mixing = _mixing(pilot)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crossnma_nb.engine.exact_data import exact_data
+from crossnma_nb.engine.batches import batch_data
+from crossnma_nb.engine.exact_data import exact_data, expected_data
 from crossnma_nb.engine.jags import Program
 from crossnma_nb.engine.normal_rows import NormalRows, normal_rows
 from crossnma_nb.engine.program_data import Data, normal_data, ragged
@@ -62,13 +63,15 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
         "spread_floor": (pool and pool.floor) or 0,
         "n_residuals": len(pool.residuals.squares) if pool else 0,
         **(_bias_data(design.bias, width) if design.bias else {}),
-        **(exact_data(exact, width) if exact else {"n_own": 0}),
+        **(expected_data(exact, width) if exact else {"n_own": 0}),
     }
+    if exact:
+        data |= batch_data(exact, design.bias is not None) if units.batched else exact_data(exact, width)
     levels = [study.level for study in design.studies if study.level is not None]
     data |= {"level_at": np.array(levels) + 1, "level_centre": design.level_centre}
     data |= ragged("level_slope", as_matrix([study.level_slope for study in design.studies], width))
     spreads = [_spread_context(spread) for spread in design.shared.spreads]
-    data |= {f"anchor_{k}": getattr(spread["prior"], "rate", 0.5) for k, spread in enumerate(spreads, 1)}
+    data |= {f"anchor_{k}": spread["anchor"] for k, spread in enumerate(spreads, 1)}
 
     template = environment().get_template("jags/model.jags.j2")
     code = template.render(
@@ -93,8 +96,9 @@ def write_program(design: Design, stacks: Sequence[Stack], units: Units, named: 
 
 def _spread_context(spread: Spread) -> Data:
     prior = spread.sampled_prior
+    anchor = 0 if prior.kind == "uniform" else getattr(prior, "rate", 0.5)
     # Users' covariate names stay out of the program, even out of its comments.
-    return {"label": spread.name.partition("[")[0], "kind": prior.kind, "prior": prior}
+    return {"label": spread.name.partition("[")[0], "kind": prior.kind, "prior": prior, "anchor": anchor}
 
 
 def _information(rows: NormalRows, width: int) -> Array:

@@ -34,10 +34,10 @@ class Curve(NamedTuple):
         return cls(centre, scale, np.minimum((bound - np.abs(centre)) / scale, FARTHEST))
 
     def quantile(self, values: Array) -> Array:
-        return _quantile(np.clip((values - self.centre) / self.scale, -0.9 * self.reach, 0.9 * self.reach))
+        return quantile_of(np.clip((values - self.centre) / self.scale, -0.9 * self.reach, 0.9 * self.reach))
 
 
-def _quantile(t: Array) -> Array:
+def quantile_of(t: Array) -> Array:
     return HALF_RANGE * t / np.hypot(1, t)
 
 
@@ -66,7 +66,7 @@ class Quantiles:
     def data(self) -> Data:
         data = {"half_range": HALF_RANGE, "tether_zero": np.zeros(len(self.tethers))}
         for name, curve in self.curves.items():
-            parts = {"centre": curve.centre, "scale": curve.scale, "limit": _quantile(curve.reach)}
+            parts = {"centre": curve.centre, "scale": curve.scale, "limit": quantile_of(curve.reach)}
             parts |= dict.fromkeys(("prior", "jacobian"), np.zeros(len(curve.centre)))
             data |= {f"{name}_{part}": values for part, values in parts.items()}
         return data | ragged("tether", sparse.csr_array(self.tethers))

@@ -53,6 +53,7 @@ class Units:
     biased: Array | None = None
     by_luck: bool = False  # indicators follow their probabilities, by a uniform node each
     summed: bool = False  # summarised studies are vectors, with any indicators summed out
+    batched: bool = False  # so are exact ones
     giving: Giving | None = None
     spread_steps: Array | None = None
     quantiles: Quantiles | None = None
@@ -92,6 +93,11 @@ class Units:
                 growth[self.shifts.moved] = data["shift_growth"] = np.median(growth[self.shifts.moved])
             data["growth"] = growth[independent]
         return data
+
+    def state(self, plain: Nodes) -> Nodes:
+        """A start in the plain nodes, as the program takes it. Batches start where their data put them."""
+        state = self.quantiles.state(plain) if self.quantiles else plain
+        return {name: values for name, values in state.items() if not (self.batched and name == "free")}
 
     def spread_starts(self, design: Design, values: Array) -> Nodes:
         raw = np.array([_unbounded(*pair) for pair in zip(design.shared.spreads, values, strict=True)])

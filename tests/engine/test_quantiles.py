@@ -55,9 +55,9 @@ def test_the_program_for_a_reviewer_stays_plain(plans):
     given = analysis(trials(40, 6, 100, 0.3))
     network, settings = given.prepare()
     model = export_model(network, given, settings, Control(executor=cn.InProcess()))
-    assert plans[-1].units.quantiles
+    assert plans[-1].units.quantiles and plans[-1].units.batched
     assert "quantile" not in model.code
-    assert "coefficient" in model.starts[0]
+    assert {"coefficient", "free"} <= set(model.starts[0])
 
 
 def test_the_baseline_model_keeps_its_plain_nodes(plans):

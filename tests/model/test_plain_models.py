@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from crossnma_nb.engine import modes
+from crossnma_nb.engine import modes, planning
 from tests.model.agreement import SIGMAS, assert_same, mean_and_error
 from tests.model.networks import evidence, fit
 from tests.model.plain import CENTRES, PRIORS, Plain
@@ -69,6 +69,18 @@ SUMMED = [
     case("weight", "MD", bias=adjust(2, weight=0.7, covariate="year")),
     case("risk", "MD", regression=on("baseline_risk", interaction="common"), bias=adjust(1, covariate="year")),
 ]
+BATCHED = [
+    *(case(f"{measure} arms", measure) for measure in ("OR", "RR", "MD", "IRR")),
+    case("HR arms", "HR", quick=True),
+    case("common", effects="common"),
+    case("categories", "OR", MIXED, regression=on("stage", interaction="common")),
+    case("pooled prognostic", "IRR", MIXED, regression=on("stage", split=False, prognostic="exchangeable")),
+    case("baseline risk", regression=on("baseline_risk", interaction="common")),
+    case("additive random", "MD", effects="common", bias=adjust(1, effect="random")),
+    case("multiplicative", bias=adjust(1, form="multiplicative")),
+    case("mixture weight", "MD", bias=adjust(2, weight=0.7, covariate="year")),
+    case("adjust2 common covariate", "MD", effects="common", bias=adjust(2, covariate="year")),
+]
 
 
 @pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), CASES)
@@ -82,14 +94,22 @@ def test_summed_indicators_agree_with_the_plain_model(monkeypatch, measure, form
     assert "group_zero" in assert_agrees(measure, formats, effects, regression, bias).sampling.jags_code
 
 
-def assert_agrees(measure, formats, effects, regression, bias):
+@pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), BATCHED)
+def test_batches_agree_with_the_plain_model(monkeypatch, measure, formats, effects, regression, bias):
+    monkeypatch.setattr(planning, "MOST_PLAIN_STUDIES", 0)
+    ours = assert_agrees(measure, formats, effects, regression, bias, likelihood="exact")
+    assert "batch_zero" in ours.sampling.jags_code
+
+
+def assert_agrees(measure, formats, effects, regression, bias, **sampling):
     # Given a common effect and precise studies, the plain model's indicators of bias would hardly move.
     size = 12 if bias and effects == "common" else 20 if "p" in formats else 40
     data = evidence(measure, formats, size=size)
     names = regression.get("covariates", ())
     centres = {column: value for column, value in CENTRES.items() if column.split("=")[0] in names}
     placed = {"center": centres} | ({"population": centres} if regression.get("split", True) else {})
-    ours = fit(data, model={"effects": effects}, regression=regression | placed, bias=bias, priors=PRIORS)
+    tables = {"regression": regression | placed, "bias": bias, "priors": PRIORS, "sampling": sampling}
+    ours = fit(data, model={"effects": effects}, **tables)
     plain = Plain(data, effects, regression, bias).sample(8000 if "p" in formats else 20_000)
     assert ours.converged
     assert_same(ours.reported_draws(), plain.draws)
