@@ -8,7 +8,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.1"
+__version__ = "0.4.2"
 
 # Names load on first use, so that the command line's help does not wait for pandas or matplotlib.
 _HOMES = {
