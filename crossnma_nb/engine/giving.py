@@ -40,6 +40,11 @@ class Ridge(NamedTuple):
     def firmness(self, theta: Array) -> Array:
         return np.sqrt(1 + self.slope_seen * expit(-theta[self.intercept_at]) ** 2) / self.usual_firmness
 
+    def origin(self, net: Array, covariate: Array) -> float:
+        """What is added to the log of the SD of bias, where theta is sampled as `net`."""
+        log_odds = net[self.intercept_at] + net[self.slope_at] / self.firmness(net) * covariate
+        return np.log(expit(log_odds).mean() / self.usual_mean)
+
     def stretch(self, probability: Array) -> Array:
         seen = probability.var(axis=0, ddof=1) + self.unconfounded * probability.mean(axis=0) ** 2
         return np.sqrt(seen + self.floor) / self.usual_size
@@ -109,6 +114,11 @@ class Giving:
         """The places in theta of the coefficients that others give way to."""
         return np.unique(self.matrix.indices)
 
+    @property
+    def flipped(self) -> list[int]:
+        """The places in theta whose signs may change together."""
+        return [*self.carried, self.ridge.slope_at] if self.ridge else []
+
     def undone(self, nodes: Nodes) -> Array:
         """The draws of theta before any gave way."""
         times = nodes["probability"].mean(axis=0) if self.by_probability else 1
@@ -123,5 +133,5 @@ class Giving:
         if self.ridge:
             data |= self.ridge._asdict() | {"intercept_at": self.ridge.intercept_at + 1}
             data["stretch_at"] = 1 + np.isin(independent, self.carried) + 2 * np.equal(independent, self.ridge.slope_at)
-            data["sign_at"] = 1 + np.isin(independent, [*self.carried, self.ridge.slope_at])
+            data["sign_at"] = 1 + np.isin(independent, self.flipped)
         return data | ragged("giving", self.matrix[independent][:, self.carried])

@@ -61,9 +61,7 @@ def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.ra
         runs = _distinct([*runs, *_runs_from_guesses(design, stacks, origin, rng)])
         units = _units(design, rows, runs)
         if units.giving and len(runs) > 1:  # a jump is accepted only if the middles are right, and these mix better
-            again = [_run_again(design, stacks, units, run, rng) for run in runs]
-            is_one_ridge = units.giving.ridge and len(_distinct(again)) == 1
-            runs = [joined(again)] if is_one_ridge else [_within(run, runs, k) for k, run in enumerate(again)]
+            runs = _settled(runs, [_run_again(design, stacks, units, run, rng) for run in runs], units)
         if not bias.indicator or len(runs) == 1:
             break
         # A chain started in a negligible mode might never leave it.
@@ -99,8 +97,10 @@ def _about(units: Units, runs: Sequence[Nodes]) -> Units:
 
 
 def _start_in(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes) -> Nodes:
-    start = units.theta_starts(design, np.median(units.from_middle(run), axis=1)) | free_starts(stacks)
-    return start | ({"raw_spread": run["raw_spread"][:, -1]} if design.shared.spreads else {})
+    theta = units.from_middle(run)
+    # Only a whole draw is sure to lie on a ridge.
+    start = units.theta_starts(design, theta[:, -1] if units.ridge else np.median(theta, axis=1))
+    return units.resumed(design, run, start | free_starts(stacks))
 
 
 def _runs_from_guesses(
@@ -122,6 +122,16 @@ def _run_again(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes
     units = _about(units, [run])
     program, start = write_program(design, stacks, units), _start_in(design, stacks, units, run)
     return run_chain(program, start, seed=jags_seed(rng), warm_up=15, draws=60, thin=1)[0]
+
+
+def _settled(runs: list[Nodes], again: list[Nodes], units: Units) -> list[Nodes]:
+    """The modes after each was run `again`. Runs that then travel one ridge were parts of one mode."""
+    if units.ridge:
+        distinct = _distinct(again)
+        if len(distinct) == 1:
+            return [joined(again)]
+        runs, again = [run for run, one in zip(runs, again, strict=True) if id(one) in map(id, distinct)], distinct
+    return [_within(run, runs, k) for k, run in enumerate(again)]
 
 
 def _within(run: Nodes, modes: Sequence[Nodes], own: int) -> Nodes:

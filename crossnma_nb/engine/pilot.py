@@ -110,12 +110,8 @@ class Pilot:
         program = write_program(self.design, self.stacks, self.units)
         draws = draws or int(np.clip(PILOT_COST / self.iteration_cost, 160, 400))
         warm_up = warm_up or max(jags.ADAPTATION, draws // (4 if self.nodes or self.is_simple else 2))
-        start = self._resumed() if self.nodes else self._first_start()
+        start = self.units.resumed(self.design, self.nodes, self.start(0.0)) if self.nodes else self._first_start()
         self.nodes = jags.run_chain(program, start, seed=jags_seed(self.rng), warm_up=warm_up, draws=draws, thin=1)[0]
-
-    def _resumed(self) -> Nodes:
-        spreads = {"raw_spread": self.nodes["raw_spread"][:, -1]} if self.design.shared.spreads else {}
-        return self.start(0.0) | spreads
 
     def _first_start(self) -> Nodes:
         """A product of two unknowns can trap a chain that starts far off, so levels start at their data."""
@@ -127,7 +123,8 @@ class Pilot:
                 if study.level is not None:
                     theta[study.level] = centre[study.coefficients.index("intercept[0]")]
         typical = np.array([spread.typical for spread in self.design.shared.spreads])
-        return self.units.theta_starts(self.design, theta) | self.units.spread_starts(self.design, typical)
+        start = self.units.theta_starts(self.design, theta)
+        return start | self.units.spread_starts(self.design, typical, start)
 
     def _measure(self) -> None:
         stride = int(np.clip(correction_cost(self.stacks) * self.length // 100_000, 1, self.length // 100))

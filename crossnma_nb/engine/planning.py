@@ -85,10 +85,8 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     """Spread more widely than the posterior, so that R-hat can see chains that have not met."""
     design, rng = pilot.design, pilot.rng
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
-    return [
-        pilot.start(2.0, chain) | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)))
-        for chain in range(chains)
-    ]
+    starts = (pilot.start(2.0, chain) for chain in range(chains))
+    return [one | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)), one) for one in starts]
 
 
 def _mixing(pilot: Pilot) -> float:

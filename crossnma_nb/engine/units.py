@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from crossnma_nb.engine.giving import Giving
+from crossnma_nb.engine.giving import Giving, Ridge
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pooling import Pool
 from crossnma_nb.engine.quantiles import Quantiles
@@ -62,6 +62,10 @@ class Units:
         return self.pool.left_of(design) if self.pool else design
 
     @property
+    def ridge(self) -> Ridge | None:
+        return self.giving.ridge if self.giving else None
+
+    @property
     def samples_shares(self) -> bool:
         """Whether the studies' shares of bias are themselves the nodes that JAGS samples."""
         return self.biased is None and not self.by_luck and not self.pool
@@ -84,9 +88,8 @@ class Units:
         }
         if self.middle is not None:
             data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}
-        if self.summed:  # modes differ in the coefficients of bias, while the effects may wander with their shifts
-            data |= {"mode_metric": STRIDE * ~np.isin(independent, design.shared.effects) / data["step"] ** 2}
-            data["is_nearest"] = 1
+        if self.biased is not None and (self.summed or self.ridge):
+            data |= self._mode_data(design, data["step"])
         if self.growth is not None:
             growth = self.growth.copy()
             if self.shifts:  # effects and their shifts grow alike, or they would not cancel
@@ -94,20 +97,46 @@ class Units:
             data["growth"] = growth[independent]
         return data
 
+    def _mode_data(self, design: Design, steps: Array) -> dict[str, Any]:
+        """Modes differ in the coefficients of bias, while the effects may wander with their shifts."""
+        assert self.middle is not None
+        independent = design.shared.independent
+        middles = self.middle[:, independent]
+        if self.ridge and self.giving:
+            middles = np.vstack([middles, np.where(np.isin(independent, self.giving.flipped), -middles, middles)])
+        metric = STRIDE * ~np.isin(independent, design.shared.effects) / steps**2
+        return {"mode_metric": metric, "mode_middles": middles, "n_middles": len(middles), "is_nearest": 1}
+
     def state(self, plain: Nodes) -> Nodes:
         """A start in the plain nodes, as the program takes it. Batches start where their data put them."""
         state = self.quantiles.state(plain) if self.quantiles else plain
         return {name: values for name, values in state.items() if not (self.batched and name == "free")}
 
-    def spread_starts(self, design: Design, values: Array) -> Nodes:
-        raw = np.array([_unbounded(*pair) for pair in zip(design.shared.spreads, values, strict=True)])
+    def spread_starts(self, design: Design, values: Array, start: Nodes) -> Nodes:
+        """These SDs, beside a `start` for theta and the mode."""
+        spreads, bias = design.shared.spreads, design.bias
+        raw = np.array([_unbounded(*pair) for pair in zip(spreads, values, strict=True)])
+        if self.ridge and bias and bias.spread is not None:
+            assert self.middle is not None and bias.covariate is not None
+            net, independent = self.middle[int(start.get("mode", [1])[0]) - 1].copy(), design.shared.independent
+            net[independent] += start["coefficient"] * (1 if self.steps is None else self.steps[independent])
+            raw[bias.spread] = _logged(spreads[bias.spread], values[bias.spread])
+            raw[bias.spread] += self.ridge.origin(net, bias.covariate)
         return {"raw_spread": raw if self.spread_steps is None else raw / self.spread_steps} if len(raw) else {}
+
+    def resumed(self, design: Design, run: Nodes, start: Nodes) -> Nodes:
+        """`start`, with the SDs at which `run` stopped. On a ridge, that run's scale may not be this one."""
+        if not design.shared.spreads:
+            return start
+        if self.ridge:
+            return start | self.spread_starts(design, run["spread"][:, -1], start)
+        return start | {"raw_spread": run["raw_spread"][:, -1]}
 
     def theta_starts(self, design: Design, theta: Array) -> Nodes:
         """`theta` is measured from the middle, if there is one. Exchangeable deviations and shifts start at 0."""
         independent = self.sampled(design).shared.independent
         starts = {"coefficient": (theta if self.steps is None else theta / self.steps)[independent]}
-        if self.giving and self.giving.ridge:
+        if self.ridge:
             starts["flip"] = np.zeros(1)
         return starts | ({"shift": np.zeros(self.shifts.count)} if self.shifts else {})
 
@@ -123,6 +152,14 @@ def _unbounded(spread: Spread, value: float) -> float:
     if prior.kind == "uniform":
         return logit(np.clip((value - prior.lower) / (prior.upper - prior.lower), 1e-6, 0.95))
     return np.log(min(value, 3 * prior.sd) if prior.kind == "halfnormal" else value)
+
+
+def _logged(spread: Spread, value: float) -> float:
+    """The same on a ridge. A chain that started beyond a uniform prior's walls would be thrown out of its mode."""
+    prior = spread.sampled_prior
+    if prior.kind != "uniform":
+        return _unbounded(spread, value)
+    return np.log((prior.lower + (prior.upper - prior.lower) * expit(_unbounded(spread, value))) / prior.upper)
 
 
 def free_steps(stack: Stack) -> Array:
