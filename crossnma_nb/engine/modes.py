@@ -58,7 +58,8 @@ def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.ra
     assert bias is not None
     for _ in range(MOST_SEARCHES):
         origin = runs[0]
-        runs = _distinct([*runs, *_runs_from_guesses(design, stacks, origin, rng)])
+        runs = [*runs, *_runs_from_guesses(design, stacks, origin, rng)]
+        runs = [runs[k] for k in _distinct(runs)]
         units = _units(design, rows, runs)
         if units.giving and len(runs) > 1:  # a jump is accepted only if the middles are right, and these mix better
             runs = _settled(runs, [_run_again(design, stacks, units, run, rng) for run in runs], units)
@@ -84,10 +85,11 @@ def first_units(design: Design) -> Units:
 
 
 def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
-    """Many indicators would hold back a jump, or the coefficients of their probabilities."""
+    """Studies are summed if two of these hold each other back: many indicators, their covariate, and a jump."""
     bias = design.bias
     assert bias is not None
-    summed = len(design.studies) > MOST_CARRIED and (bool(bias.log_odds) or (bias.indicator and len(runs) > 1))
+    reasons = len(design.studies) > MOST_CARRIED, bool(bias.log_odds), len(runs) > 1
+    summed = sum(reasons) > 1 and (bias.indicator or bool(bias.log_odds))
     gives_way = summed or (bias.log_odds and not bias.indicator)
     return Units(summed=summed, giving=Giving.to_mean_bias(design, rows, runs[0]) if gives_way else None)
 
@@ -127,10 +129,9 @@ def _run_again(design: Design, stacks: Sequence[Stack], units: Units, run: Nodes
 def _settled(runs: list[Nodes], again: list[Nodes], units: Units) -> list[Nodes]:
     """The modes after each was run `again`. Runs that then travel one ridge were parts of one mode."""
     if units.ridge:
-        distinct = _distinct(again)
-        if len(distinct) == 1:
+        if len(kept := _distinct(again)) == 1:
             return [joined(again)]
-        runs, again = [run for run, one in zip(runs, again, strict=True) if id(one) in map(id, distinct)], distinct
+        runs, again = [runs[k] for k in kept], [again[k] for k in kept]
     return [_within(run, runs, k) for k, run in enumerate(again)]
 
 
@@ -176,9 +177,10 @@ def _are_apart(run: Nodes, other: Nodes) -> bool:
     return bool(np.any(np.abs(one.mean(axis=1) - two.mean(axis=1)) > APART * spread))
 
 
-def _distinct(runs: Sequence[Nodes]) -> list[Nodes]:
-    kept: list[Nodes] = []
-    for run in runs:
-        if all(_are_apart(run, other) for other in kept):
-            kept.append(run)
+def _distinct(runs: Sequence[Nodes]) -> list[int]:
+    """The place of the first run in each mode."""
+    kept: list[int] = []
+    for place, run in enumerate(runs):
+        if all(_are_apart(run, runs[other]) for other in kept):
+            kept.append(place)
     return kept[:MOST_MODES]

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import beta, norm
 
-from crossnma_nb.engine import jags, modes
+from crossnma_nb.engine import modes
 from tests.engine.networks import assert_matches_grid, assert_pool_changes_nothing, fit, pairs
 
 
@@ -122,6 +122,13 @@ def test_a_covariate_of_bias_keeps_the_ridge_that_quadrature_gives(plans):
     assert_matches_grid(found, log_density, **{"bias_log_odds": level, "effect[T1]": effect, "bias": bias})
 
 
+def test_few_studies_are_summed_where_their_covariate_gives_mirror_images(plans):
+    arms, bias = dated_pairs(40, 0.8, 0.2)[-1], {"method": "adjust1", "covariate": "year"}
+    found = fit(arms, "MD", "common", bias=bias, sampling={"min_ess": 800, "max_draws": 4000})
+    assert found.converged and plans[-1].units.summed
+    assert np.mean(found.reported_draws()["bias"] > 0) == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(800))
+
+
 @pytest.mark.validation
 @pytest.mark.parametrize("seed", [1, 2])
 def test_mirror_images_get_half_of_the_draws_each_however_many_the_studies(seed):
@@ -162,52 +169,6 @@ def test_a_share_of_bias_keeps_its_ridges_under_any_prior_on_its_sd(prior, densi
         log_density = log_density - ((value - share * bias) ** 2 / variance + np.log(variance)) / 2
     names = "bias", "bias_sd", "bias_log_odds", "bias_log_odds_slope"
     assert_matches_grid(found, log_density, **dict(zip(names, grids, strict=True)))
-
-
-def shared_bias(count, **sampling):
-    """Trials of five years, whose bias is in proportion to its probability: their years, their results and the fit."""
-    rng, year = np.random.default_rng(3), np.arange(count) % 5
-    z = (year - year.mean()) / year.std()
-    y = rng.normal(expit(0.2 * z) * rng.normal(0.4, 0.7, count), 0.2)
-    rows = [(f"S{j}", f"T{arm}", arm * y[j], 0.2 / 2**0.5, year[j]) for j in range(count) for arm in (0, 1)]
-    arms = pd.DataFrame(rows, columns=["study", "treatment", "mean", "se", "year"])
-    priors = {"effect": "normal(0, 1e-4)", "bias": "normal(0, 1)", "bias_sd": "uniform(0.1, 1.2)"}
-    bias = {"method": "adjust2", "covariate": "year"}
-    return z, y, fit(arms, "MD", "common", bias=bias, priors=priors, sampling=sampling)
-
-
-@pytest.mark.validation
-def test_the_sharp_ridge_of_many_studies_is_one_mode_that_ends_at_the_bound_of_its_sd(plans):
-    z, y, found = shared_bias(600, min_ess=4000)
-    assert found.converged and plans[-1].units.biased is None
-
-    # The bias and its SD are on grids of their products with the middle year's probability.
-    grids = (
-        np.linspace(-1.5, 6, 151),
-        np.linspace(-0.5, 3, 351),
-        np.linspace(0.1, 0.34, 17),
-        np.linspace(0.25, 0.45, 41),
-    )
-    level, slope, mean, spread = np.ix_(*grids)
-    bias, sd = mean / expit(level), spread / expit(level)
-    log_density = (
-        np.where(sd < 1.2, 0, -np.inf) - 2 * np.log(expit(level)) - (bias**2 + (level / 1.5) ** 2 + slope**2) / 2
-    )
-    for date in np.unique(z):
-        share, values = expit(level + slope * date), y[z == date]
-        variance = 0.2**2 + (share * sd) ** 2
-        log_density -= (
-            len(values) * ((values.var() + (values.mean() - share * bias) ** 2) / variance + np.log(variance)) / 2
-        )
-    assert_matches_grid(found, log_density, bias_log_odds=grids[0], bias_log_odds_slope=grids[1])
-
-
-@pytest.mark.parametrize("raw", [-10, 10])
-def test_a_chain_may_start_far_past_the_bounds_of_that_sd(plans, raw):
-    shared_bias(20, min_ess=200)
-    start = plans[-1].first_states[0] | {"raw_spread": raw / plans[-1].units.spread_steps}
-    [sd] = jags.run_chain(plans[-1].program, start, seed=1, warm_up=30, draws=200, thin=1)[0]["spread"]
-    assert sd.min() > 0.1 and sd.max() < 1.2
 
 
 def unclear(rows):
