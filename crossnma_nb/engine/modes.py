@@ -85,11 +85,11 @@ def first_units(design: Design) -> Units:
 
 
 def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
-    """Studies are summed if two of these hold each other back: many indicators, their covariate, and a jump."""
+    """Indicators would hold back a jump and, if they are many, the coefficients of their probabilities."""
     bias = design.bias
     assert bias is not None
-    reasons = len(design.studies) > MOST_CARRIED, bool(bias.log_odds), len(runs) > 1
-    summed = sum(reasons) > 1 and (bias.indicator or bool(bias.log_odds))
+    summed = bool(bias.indicator or bias.log_odds) and len(runs) > 1
+    summed |= bool(bias.log_odds) and len(design.studies) > MOST_CARRIED
     gives_way = summed or (bias.log_odds and not bias.indicator)
     return Units(summed=summed, giving=Giving.to_mean_bias(design, rows, runs[0]) if gives_way else None)
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logit
 
 from crossnma_nb.engine.giving import Giving, Ridge
 from crossnma_nb.engine.nodes import Nodes
 from crossnma_nb.engine.pooling import Pool
+from crossnma_nb.engine.program_data import ragged
 from crossnma_nb.engine.quantiles import Quantiles
 from crossnma_nb.engine.shifts import Shifts
 from crossnma_nb.engine.stacks import Stack, exact_stacks
@@ -98,14 +100,16 @@ class Units:
         return data
 
     def _mode_data(self, design: Design, steps: Array) -> dict[str, Any]:
-        """Modes differ in the coefficients of bias, while the effects may wander with their shifts."""
+        """What tells which mode theta is nearest to. It must tell any two apart, or both would count for less."""
         assert self.middle is not None
         independent = design.shared.independent
         middles = self.middle[:, independent]
         if self.ridge and self.giving:
             middles = np.vstack([middles, np.where(np.isin(independent, self.giving.flipped), -middles, middles)])
-        metric = STRIDE * ~np.isin(independent, design.shared.effects) / steps**2
-        return {"mode_metric": metric, "mode_middles": middles, "n_middles": len(middles), "is_nearest": 1}
+        data = {"mode_metric": STRIDE / steps**2, "mode_middles": middles, "n_middles": len(middles), "is_nearest": 1}
+        if self.shifts:
+            data |= ragged("shifted", (self.shifts.basis - sparse.eye_array(*self.shifts.basis.shape))[independent])
+        return data
 
     def state(self, plain: Nodes) -> Nodes:
         """A start in the plain nodes, as the program takes it. Batches start where their data put them."""
