@@ -25,7 +25,7 @@ ALL_ALIKE = 500  # studies, from which a random guess hardly differs from anothe
 MOST_SEARCHES = 4
 POINTS = 400  # over a weight or a ratio; the log of a coarse sum is far too low where a study is precise
 MOST_MODES = 6
-MOST_CARRIED = 60  # indicators that a jump can take along, and still be accepted now and then
+MOST_UNSUMMED = 60  # studies with a covariate of bias; with fewer, the program stays plain
 NEGLIGIBLE = 10  # in log mass, below the largest mode
 WEAK_EVIDENCE = 0.2  # the share of the indicators' variance that the data explain
 APART = 3  # SDs between two explanations, in any shared coefficient
@@ -81,7 +81,7 @@ def find_modes(design: Design, stacks: Sequence[Stack], found: Nodes, rng: np.ra
 def first_units(design: Design) -> Units:
     """Before anything is known. Many studies go faster as vectors, but guesses hold any indicators one by one."""
     bias = design.bias
-    return Units(summed=bool(bias and bias.log_odds and not bias.indicator) and len(design.studies) > MOST_CARRIED)
+    return Units(summed=bool(bias and bias.log_odds and not bias.indicator) and len(design.studies) > MOST_UNSUMMED)
 
 
 def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
@@ -89,7 +89,7 @@ def _units(design: Design, rows: NormalRows, runs: Sequence[Nodes]) -> Units:
     bias = design.bias
     assert bias is not None
     summed = bool(bias.indicator or bias.log_odds) and len(runs) > 1
-    summed |= bool(bias.log_odds) and len(design.studies) > MOST_CARRIED
+    summed |= bool(bias.log_odds) and len(design.studies) > MOST_UNSUMMED
     gives_way = summed or (bias.log_odds and not bias.indicator)
     return Units(summed=summed, giving=Giving.to_mean_bias(design, rows, runs[0]) if gives_way else None)
 

@@ -90,7 +90,7 @@ class Units:
         }
         if self.middle is not None:
             data |= {"middle": self.middle[:, independent], "mode_weights": np.ones(len(self.middle))}
-        if self.biased is not None and (self.summed or self.ridge):
+        if self.biased is not None:
             data |= self._mode_data(design, data["step"])
         if self.growth is not None:
             growth = self.growth.copy()
@@ -106,7 +106,7 @@ class Units:
         middles = self.middle[:, independent]
         if self.ridge and self.giving:
             middles = np.vstack([middles, np.where(np.isin(independent, self.giving.flipped), -middles, middles)])
-        data = {"mode_metric": STRIDE / steps**2, "mode_middles": middles, "n_middles": len(middles), "is_nearest": 1}
+        data = {"mode_metric": STRIDE / steps**2, "mode_middles": middles, "n_middles": len(middles), "mode_zero": 0}
         if self.shifts:
             data |= ragged("shifted", (self.shifts.basis - sparse.eye_array(*self.shifts.basis.shape))[independent])
         return data

@@ -175,6 +175,18 @@ def unclear(rows):
     return pd.DataFrame(rows, columns=["study", "treatment", "mean", "se"]).assign(rob="unclear")
 
 
+@pytest.mark.validation
+@pytest.mark.parametrize("seed", [1, 2])
+def test_mirror_images_of_graded_shares_get_half_of_the_draws_each(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(0.4 * (rng.random(120) < 0.5), 0.05)
+    arms = unclear((f"S{j}", f"T{arm}", arm * y[j], 0.05 / 2**0.5) for j in range(120) for arm in (0, 1))
+    bias, sampling = {"method": "adjust2", "effect": "common"}, {"min_ess": 800, "max_draws": 6000}
+    found = fit(arms, "MD", "common", bias=bias, priors={"effect": "normal(0, 30)"}, sampling=sampling)
+    assert found.converged
+    assert np.mean(found.reported_draws()["bias"] > 0) == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(800))
+
+
 def test_each_group_of_studies_has_its_own_mirror_image(monkeypatch):
     monkeypatch.setattr(modes, "RANDOM_GUESSES", 0)
     rng = np.random.default_rng(1)

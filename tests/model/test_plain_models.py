@@ -90,7 +90,7 @@ def test_agrees_with_the_plain_model(measure, formats, effects, regression, bias
 
 @pytest.mark.parametrize(("measure", "formats", "effects", "regression", "bias"), SUMMED)
 def test_summed_indicators_agree_with_the_plain_model(monkeypatch, measure, formats, effects, regression, bias):
-    monkeypatch.setattr(modes, "MOST_CARRIED", 0)
+    monkeypatch.setattr(modes, "MOST_UNSUMMED", 0)
     assert "group_zero" in assert_agrees(measure, formats, effects, regression, bias).sampling.jags_code
 
 
