@@ -289,7 +289,11 @@ class Pilot:
 
     def start(self, dispersion: float, chain: int | None = None) -> Nodes:
         """A state about the pilot's posterior, `dispersion` times as widely spread. Chains share out the modes."""
-        theta = self.units.from_middle(self.nodes)
+        theta, modes = self.units.from_middle(self.nodes), modes_of(self.nodes)
+        if self.units.biased is not None:  # a start that strays from its mode may stick on the way to another
+            mode = modes[-1] if chain is None else chain % len(self.units.biased)
+            theta = theta[:, modes == mode] if mode in modes else np.zeros_like(theta)
+            dispersion = min(dispersion, 1)
         usual = np.median(theta, axis=1)
         away = dispersion * (theta[:, self.rng.integers(theta.shape[1])] - usual)
         if any(stack.rule == EXACT and stack.rows.family.distribution != "normal" for stack in self.stacks):
@@ -297,8 +301,7 @@ class Pilot:
             away /= max(1.0, np.abs(away).max() / 2)
         start = self.units.theta_starts(self.design, usual + away) | free_starts(self.stacks)
         if self.units.biased is not None:
-            last_mode = modes_of(self.nodes)[-1]
-            start["mode"] = 1 + np.array([last_mode if chain is None else chain % len(self.units.biased)])
+            start["mode"] = 1 + np.array([mode])
         if (bias := self.design.bias) and self.units.samples_shares and (bias.indicator or not bias.log_odds):
             # As in the pilot: other explanations are sought there, and found negligible.
             start["share"] = self.nodes["share"][:, -1 if chain is None else self.rng.integers(self.length)]

@@ -86,7 +86,8 @@ def _starts(pilot: Pilot, units: Units, chains: int) -> list[Nodes]:
     design, rng = pilot.design, pilot.rng
     typical = np.median(pilot.nodes["spread"], axis=1) if design.shared.spreads else np.empty(0)
     starts = (pilot.start(2.0, chain) for chain in range(chains))
-    return [one | units.spread_starts(design, typical * rng.lognormal(0, 1, len(typical)), one) for one in starts]
+    width = 0.2 if units.ridge else 1  # a chain that starts far off a ridge may fall into a negligible mode
+    return [one | units.spread_starts(design, typical * rng.lognormal(0, width, len(typical)), one) for one in starts]
 
 
 def _mixing(pilot: Pilot) -> float:

@@ -26,6 +26,7 @@ MONITORS = (
     "spread",
     "raw_spread",
     "mode",
+    "flip",
     "variance",
     "scale",
     "share",

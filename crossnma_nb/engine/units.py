@@ -77,7 +77,10 @@ class Units:
         return self.giving.undone(nodes) if self.giving else nodes["theta"]
 
     def from_middle(self, nodes: Nodes) -> Array:
-        return self.net(nodes) if self.middle is None else self.net(nodes) - self.middle[modes_of(nodes)].T
+        net = self.net(nodes)
+        if self.giving and self.ridge and "mode" in nodes:  # a flipped draw belongs to its mode's mirror image
+            net[self.giving.flipped] *= 1 - 2 * nodes["flip"]
+        return net if self.middle is None else net - self.middle[modes_of(nodes)].T
 
     def data(self, design: Design) -> dict[str, Any]:
         independent = design.shared.independent
