@@ -156,8 +156,8 @@ def test_a_share_of_bias_keeps_its_ridges_under_any_prior_on_its_sd(prior, densi
     assert found.converged and "stretch" in found.sampling.jags_code
 
     grids = (
-        np.linspace(-0.4, 2, 49),
-        1.2 * np.arange(0.01, 1.1, 0.02) ** 2,
+        np.linspace(-0.4, 2, 81),
+        1.2 * np.arange(0.005, 1.1, 0.01) ** 2,
         np.linspace(-5, 6, 56),
         np.linspace(-3, 5, 49),
     )
